@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.20)
+project(partwise LANGUAGES CXX)
+
+option(PARTWISE_PYTHON "Build the Python module" ${SKBUILD})
+option(PARTWISE_BENCHMARKS "Build the benchmark binaries" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno)
+
+# Python builds get Eigen from the cmeel-eigen package; others may use the system's.
+find_package(Eigen3 3.4 REQUIRED NO_MODULE
+             PATH_SUFFIXES cmeel.prefix cmeel.prefix/share/eigen3/cmake)
+find_package(OpenMP COMPONENTS CXX)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "simd/loops.cpp$")
+add_library(partwise STATIC ${sources})
+target_include_directories(partwise PUBLIC cpp/include PRIVATE cpp/src)
+target_link_libraries(partwise PUBLIC Eigen3::Eigen)
+target_compile_definitions(partwise PUBLIC EIGEN_DONT_PARALLELIZE)
+if(OpenMP_CXX_FOUND)
+  target_link_libraries(partwise PRIVATE OpenMP::OpenMP_CXX)
+endif()
+
+# The inner loops, once for each instruction set. Nothing else gets these flags.
+function(add_instruction_set name)
+  add_library(loops_${name} OBJECT cpp/src/simd/loops.cpp)
+  target_include_directories(loops_${name} PRIVATE cpp/src)
+  target_compile_definitions(loops_${name} PRIVATE PARTWISE_ISA=${name})
+  # GCC 12 warns of the deliberately undefined vectors in its own intrinsics.
+  target_compile_options(loops_${name} PRIVATE -ffp-contract=fast
+                         $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized> ${ARGN})
+  target_sources(partwise PRIVATE $<TARGET_OBJECTS:loops_${name}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_instruction_set(neon)
+else()
+  add_instruction_set(baseline)
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+endif()
+
+if(PARTWISE_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+  pybind11_add_module(_core NO_EXTRAS ${bindings})
+  target_include_directories(_core PRIVATE cpp/src)
+  target_link_libraries(_core PRIVATE partwise)
+  install(TARGETS _core DESTINATION partwise)
+endif()
+
+if(PARTWISE_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

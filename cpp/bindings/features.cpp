@@ -1,0 +1,48 @@
+#include "convert.h"
+#include "runtime/require.h"
+
+namespace partwise::python {
+namespace {
+
+Array<float> resized(const py::array& pixels, int width, int height) {
+  const ImageView view = image_from(pixels);
+  const Pixels out = without_gil([&] { return resize(to_pixels(view), {width, height}); });
+  return Array<float>({view.channels, height, width}, out.planes.at<float>(0, 0, 0));
+}
+
+/// The cells that have features on each of `levels`, as rows x columns x channels.
+std::vector<Array<float>> feature_maps(const py::array& pixels, py::handle spec_object,
+                                       const std::vector<int>& levels, int channels) {
+  const ImageView view = image_from(pixels);
+  const FeatureSpec spec = features_from(spec_object);
+  require_within("channels", channels, 1, spec.channels());
+  LevelAreas areas;
+  std::vector<Array<float>> maps;
+  std::vector<float*> outputs;
+  for (const int level : levels) {
+    const Rect area = areas[level] = spec.described(spec.grid(view.size, level));
+    outputs.push_back(
+        maps.emplace_back(std::vector{area.height(), area.width(), channels}).mutable_data());
+  }
+  const py::gil_scoped_release release;
+  const Pyramid pyramid(to_pixels(view), spec, areas, Precision::kFloat);
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    pyramid.level(levels[i]).read(areas[levels[i]], channels, outputs[i]);
+  }
+  return maps;
+}
+
+}  // namespace
+
+void bind_features(py::module_& module) {
+  module.def("resize", resized);
+  module.def("feature_maps", feature_maps);
+  module.def("mirrored_channel", FeatureSpec::mirrored);
+  py::class_<Pyramid>(module, "Pyramid").def_property_readonly("nbytes", [](const Pyramid& pyramid) {
+    std::size_t total = 0;
+    for (const auto& level : pyramid.levels()) total += level.second.planes.byte_count();
+    return total;
+  });
+}
+
+}  // namespace partwise::python

@@ -1,0 +1,58 @@
+// From pixels to calibrated boxes.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "partwise/rescorer.h"
+#include "partwise/search.h"
+
+namespace partwise {
+
+struct DetectOptions {
+  std::optional<float> threshold;  ///< On the score. By default, each class's own.
+  /// Limits on sqrt(width * height) of the windows searched, in pixels.
+  std::optional<float> min_size, max_size;
+  /// Suppress by this intersection over union, in place of each class's own rule.
+  std::optional<float> overlap;
+  /// Score every window with every part, in floating point.
+  bool exhaustive = false;
+  bool regress_boxes = true;
+  /// An image is searched in tiles where a level would have more cells. It changes no result.
+  int tile_cells = 1 << 19;
+};
+
+struct Detection {
+  Box box;  ///< Within the image.
+  int label = 0;  ///< The index of its class.
+  int component = 0;
+  float score = 0, margin = 0;
+  std::vector<Box> parts;  ///< They may reach beyond the image.
+};
+
+/// Any number of classes. Those with equal features share one pyramid. It may be used from many
+/// threads at once.
+class Detector {
+ public:
+  explicit Detector(const std::vector<ClassModel>& classes);
+
+  /// Best first.
+  [[nodiscard]] std::vector<Detection> detect(const ImageView& image,
+                                              const DetectOptions& options = {}) const;
+
+  struct Class {
+    StarSearch star;
+    std::optional<Rescorer> rescorer;
+    Suppression suppression;
+    float slope, intercept, threshold;
+  };
+
+ private:
+  std::vector<Class> classes_;
+  std::vector<std::vector<int>> groups_;
+};
+
+/// Keeps the candidates whose box overlaps no better one by more than `overlap`, best first.
+void thin(std::vector<Candidate>& candidates, float overlap);
+
+}  // namespace partwise

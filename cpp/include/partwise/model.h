@@ -1,0 +1,102 @@
+// What a detector knows about one class, whether it was trained here or imported. Plain data.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "partwise/distance_transform.h"
+#include "partwise/features.h"
+#include "partwise/structure_kernel.h"
+
+namespace partwise {
+
+inline constexpr int kMaxFilterSide = 256;
+
+struct Filter {
+  Size size;
+  std::vector<float> weights;  ///< rows x columns x channels
+};
+
+struct Part {
+  Filter filter;
+  /// The top-left cell at rest, from the root's corner, on the level `octaves_down` finer.
+  int anchor_x = 0, anchor_y = 0;
+  int octaves_down = 1;
+  Deformation deformation;  ///< Of the anchor less the placement.
+  float scale_cost = 0;     ///< Times the square of the levels moved.
+  /// The pruned search drops a window whose score before this part is below this.
+  float cutoff = 0;
+};
+
+struct Component {
+  Filter root;
+  std::vector<Part> parts;  ///< In the order that they are tried.
+  float bias = 0;
+  /// Added by the root's octave, counted from the model's first level. The last value goes on.
+  std::vector<float> scale_prior;
+  Box window;  ///< The object's box in cells, from the root's corner.
+  /// Whether this is the mirror image of another component, and is described as that one.
+  bool mirrored = false;
+  /// Empty, or voc-release5's 4 x (2 filters + 1) map from the filters' centres to the box's edges.
+  Matrix box_regression;
+};
+
+/// The linear stage: a mixture of roots with deformable parts.
+struct StarModel {
+  FeatureSpec features;
+  std::vector<Component> components;
+  int first_level = 0;   ///< The finest level of a root, by default.
+  float min_cells = 5;   ///< The coarsest level of a root has this many cells on its shorter side.
+  Size padding;          ///< Cells beyond the image that a filter may cover.
+  int max_shift = 4;     ///< Cells that a part may move on each axis.
+  int scale_radius = 0;  ///< Levels that a part may move.
+  float floor = -1;      ///< The least margin of a candidate.
+
+  /// Throws std::invalid_argument if a value is out of range.
+  void validate() const;
+};
+
+/// A grid of resampled cells over an object or one of its parts.
+struct View {
+  int part = -1;  ///< Or -1 for the object's box.
+  float zoom = 1;  ///< The view's sides as a multiple of the box's.
+  Size size;
+  int first_channel = 0, channels = 32;
+};
+
+/// A stretch of a description as one kernel term reads it: basis * stretch - centre.
+struct Projection {
+  int first = 0;
+  Matrix basis;
+  Vector centre;
+  KernelTerm term;
+};
+
+/// The kernel stage, which scores the linear stage's candidates again and moves their boxes.
+struct KernelModel {
+  float thinning = 0.7F;  ///< Candidates that overlap a better one by more are not scored.
+  std::vector<View> views;
+  std::vector<Projection> projections;
+  Matrix support;
+  /// 5 x support vectors: the margin, and the moves of x1, y1, x2 and y2 in box sides.
+  Matrix coefficients;
+  Vector intercepts;
+};
+
+/// A box is dropped if, with a better one, it passes either limit.
+struct Suppression {
+  float overlap = 0.5F;  ///< Intersection over union.
+  float cover = 1;       ///< Intersection over its own area.
+  /// Dropped boxes that overlap the better one by this much move it, in proportion to their scores.
+  float voting = 1;
+};
+
+struct ClassModel {
+  StarModel star;
+  std::optional<KernelModel> kernel;
+  Suppression suppression;
+  float slope = 1, intercept = 0;  ///< score = logistic(slope * margin + intercept)
+  float threshold = 0.5F;          ///< On the score.
+};
+
+}  // namespace partwise

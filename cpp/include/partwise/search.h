@@ -1,0 +1,88 @@
+// The linear stage: where a star model's root and parts fit best.
+//
+//   margin = bias + scale prior + root . features
+//            + sum over parts of max over placements (part . features - cost of moving there)
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "partwise/correlation.h"
+#include "partwise/model.h"
+
+namespace partwise {
+
+/// Where a filter's top-left cell lies.
+struct Placement {
+  int level = 0, x = 0, y = 0;
+};
+
+struct Candidate {
+  Box box;  ///< In pixels; it may reach beyond the image.
+  float margin = 0;
+  int component = 0;
+  Placement root;
+  std::vector<Placement> parts;
+};
+
+/// The levels from `first` up to, and not including, `end`.
+struct LevelRange {
+  int first = 0, end = 0;
+};
+
+struct SearchOptions {
+  float floor = -1;  ///< The least margin of a candidate.
+  /// How far below the parts' cutoffs a window may fall. Infinity prunes nothing.
+  float slack = 0;
+};
+
+/// A star model, ready to run. All methods may be called from many threads.
+class StarSearch {
+ public:
+  explicit StarSearch(StarModel model);
+
+  [[nodiscard]] const StarModel& model() const { return model_; }
+
+  /// The root levels for objects whose size, sqrt(width * height), lies between the two. Without
+  /// `min_size` they start at the model's first level.
+  [[nodiscard]] LevelRange levels(Size image, std::optional<float> min_size = {},
+                                  std::optional<float> max_size = {}) const;
+  /// All cells of a level that a filter may cover.
+  [[nodiscard]] Rect padded(Size image, int level) const;
+  /// Levels between a root and its finest part at rest.
+  [[nodiscard]] int depth() const { return depth_; }
+  /// Adds the cells that searching `roots` of `level` reads, and `context` root cells around them.
+  void add_areas(Size image, LevelRange range, int level, const Rect& roots, int context,
+                 LevelAreas& areas) const;
+  /// All cells that searching `range` reads.
+  [[nodiscard]] LevelAreas areas(Size image, LevelRange range) const;
+
+  /// The best component at each position in `roots` of one level of `range`, by rows.
+  [[nodiscard]] std::vector<Candidate> search(const Pyramid& pyramid, LevelRange range, int level,
+                                              const Rect& roots, const SearchOptions& options) const;
+
+  /// For each of `objects` and each component in turn, the best window among those that overlap the
+  /// object by `min_overlap`, by margin + overlap_reward * overlap. Its margin is minus infinity
+  /// where there is none.
+  [[nodiscard]] std::vector<Candidate> match(const Pyramid& pyramid, LevelRange range,
+                                             std::span<const Box> objects, float min_overlap,
+                                             float overlap_reward) const;
+
+  /// The pixels that a filter covers.
+  [[nodiscard]] Box box_of(const Placement& placement, Size filter) const;
+  [[nodiscard]] Box part_box(const Candidate& candidate, std::size_t part) const;
+  /// Where a part rests for a root, `step` levels coarser than its own.
+  [[nodiscard]] Placement anchor(const Placement& root, const Part& part, int step) const;
+  /// The correlator of the root (0) or of a part (from 1).
+  [[nodiscard]] const Correlator& filter(int component, std::size_t index) const {
+    return filters_[component][index];
+  }
+
+ private:
+  StarModel model_;
+  std::vector<std::vector<Correlator>> filters_;
+  int depth_ = 0;
+  Size reach_;  ///< Root cells from a root's corner within which all its filters lie.
+};
+
+}  // namespace partwise

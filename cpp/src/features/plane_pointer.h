@@ -1,0 +1,14 @@
+#pragma once
+
+#include "partwise/planes.h"
+#include "simd/loops.h"
+
+namespace partwise {
+
+/// A position in `planes`, as the inner loops take it.
+inline simd::PlanePointer pointer_to(const Planes& planes, int x, int y) {
+  return {planes.at<const void>(0, x, y), planes.row_stride(), planes.plane_stride(),
+          planes.count(), planes.element_size() == 1};
+}
+
+}  // namespace partwise

@@ -1,0 +1,48 @@
+#include "partwise/correlation.h"
+
+#include <cmath>
+
+#include "features/plane_pointer.h"
+
+namespace partwise {
+
+Correlator::Correlator(const Filter& filter)
+    : size_(filter.size),
+      channels_(static_cast<int>(filter.weights.size()) / (size_.width * size_.height)),
+      floats_(filter.weights.size()),
+      bytes_(filter.weights.size()) {
+  float largest = 1e-20F;
+  for (const float weight : filter.weights) largest = std::max(largest, std::abs(weight));
+  quantised_scale_ = largest / 127 / kQuantisedOne;
+  const std::size_t cells = filter.weights.size() / channels_;
+  const float* weight = filter.weights.data();
+  for (int y = 0; y < size_.height; ++y) {
+    for (int x = 0; x < size_.width; ++x) {
+      const std::size_t cell = x * size_.height + y;
+      for (int channel = 0; channel < channels_; ++channel, ++weight) {
+        floats_[channel * cells + cell] = *weight;
+        bytes_[(channel / 4 * cells + cell) * 4 + channel % 4] =
+            static_cast<std::int8_t>(std::lrint(*weight / largest * 127));
+      }
+    }
+  }
+}
+
+void Correlator::respond(const FeatureMap& map, const Rect& positions, const Planes& out) const {
+  const simd::Loops& loops = simd::loops();
+  const simd::PackedFilter filter =
+      map.precision == Precision::kQuantised
+          ? simd::PackedFilter{bytes_.data(), size_.height,     size_.width,
+                               channels_ / 4, quantised_scale_, true}
+          : simd::PackedFilter{floats_.data(), size_.height, size_.width, channels_, 1, false};
+  for (int y = positions.y1; y < positions.y2; y += loops.tile_rows) {
+    for (int x = positions.x1; x < positions.x2; x += loops.lanes) {
+      loops.correlate(pointer_to(map.planes, x, y), filter,
+                      std::min(loops.tile_rows, positions.y2 - y),
+                      std::min(loops.lanes, positions.x2 - x), out.at<float>(0, x, y),
+                      out.row_stride());
+    }
+  }
+}
+
+}  // namespace partwise

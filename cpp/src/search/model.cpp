@@ -1,0 +1,61 @@
+#include "partwise/model.h"
+
+#include <cmath>
+#include <utility>
+
+#include "runtime/require.h"
+
+namespace partwise {
+namespace {
+
+constexpr double kLargest = 1e12;
+
+void validate_filter(const Filter& filter, int channels) {
+  require_within("a filter's width", filter.size.width, 1, kMaxFilterSide);
+  require_within("a filter's height", filter.size.height, 1, kMaxFilterSide);
+  require(std::cmp_equal(filter.weights.size(), filter.size.width * filter.size.height * channels),
+          "a filter must have ", channels, " channels");
+  for (const float weight : filter.weights) require_within("a weight", weight, -kLargest, kLargest);
+}
+
+void validate_part(const Part& part, int channels) {
+  validate_filter(part.filter, channels);
+  require_within("octaves_down", part.octaves_down, 0, 2);
+  for (const int anchor : {part.anchor_x, part.anchor_y}) {
+    require_within("an anchor", anchor, -kMaxFilterSide, 4 * kMaxFilterSide);
+  }
+  const Deformation& cost = part.deformation;
+  for (const float value : {cost.ax, cost.bx, cost.ay, cost.by, part.scale_cost}) {
+    require_within("a deformation cost", value, -kLargest, kLargest);
+  }
+}
+
+}  // namespace
+
+void StarModel::validate() const {
+  features.validate();
+  require(!components.empty(), "a model needs a component");
+  require_within("first_level", first_level, -6 * features.interval, 16 * features.interval);
+  require_within("min_cells", min_cells, 1, kMaxFilterSide);
+  require_within("the padding's width", padding.width, 0, kMaxFilterSide);
+  require_within("the padding's height", padding.height, 0, kMaxFilterSide);
+  require_within("max_shift", max_shift, 0, 7);
+  require_within("scale_radius", scale_radius, 0, 8);
+  require(!std::isnan(floor), "floor is NaN");
+  for (const Component& component : components) {
+    validate_filter(component.root, features.channels());
+    for (const Part& part : component.parts) validate_part(part, features.channels());
+    const Box& window = component.window;
+    for (const float edge : {window.x1, window.y1, window.x2, window.y2}) {
+      require_within("a window's edge", edge, -kMaxFilterSide, 2 * kMaxFilterSide);
+    }
+    require(window.width() >= 0.5F && window.height() >= 0.5F, "a window is under half a cell");
+    const Matrix& regression = component.box_regression;
+    require(regression.size() == 0 ||
+                (regression.rows() == 4 && regression.allFinite() &&
+                 std::cmp_equal(regression.cols(), 2 * component.parts.size() + 3)),
+            "box_regression does not fit its component's parts");
+  }
+}
+
+}  // namespace partwise

@@ -1,0 +1,208 @@
+#include "partwise/search.h"
+
+#include <cmath>
+#include <limits>
+#include <tuple>
+
+#include "runtime/require.h"
+#include "search/level_search.h"
+
+namespace partwise {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+/// The root positions whose window could overlap `object` by `min_overlap`.
+Rect positions_near(const Box& object, const Box& window, double unit, float min_overlap) {
+  const double width = window.width() * unit, height = window.height() * unit;
+  const double shared = min_overlap / (1 + min_overlap) * (width * height + object.area());
+  const double most_x = std::min<double>(width, object.width());
+  const double most_y = std::min<double>(height, object.height());
+  if (most_x * most_y < shared || shared <= 0) return {};
+  const double least_x = shared / most_y, least_y = shared / most_x;
+  return {static_cast<int>(std::ceil((object.x1 + least_x) / unit - window.x2)),
+          static_cast<int>(std::ceil((object.y1 + least_y) / unit - window.y2)),
+          static_cast<int>(std::floor((object.x2 - least_x) / unit - window.x1)) + 1,
+          static_cast<int>(std::floor((object.y2 - least_y) / unit - window.y1)) + 1};
+}
+
+}  // namespace
+
+StarSearch::StarSearch(StarModel model) : model_(std::move(model)) {
+  model_.validate();
+  for (const Component& component : model_.components) {
+    std::vector<Correlator>& filters = filters_.emplace_back();
+    filters.emplace_back(component.root);
+    Rect covered = Rect::of(component.root.size);
+    for (const Part& part : component.parts) {
+      filters.emplace_back(part.filter);
+      depth_ = std::max(depth_, part.octaves_down * model_.features.interval);
+      const int factor = 1 << part.octaves_down;
+      covered = hull(covered, {floor_divide(part.anchor_x, factor), floor_divide(part.anchor_y, factor),
+                               ceil_divide(part.anchor_x + part.filter.size.width, factor),
+                               ceil_divide(part.anchor_y + part.filter.size.height, factor)});
+    }
+    reach_ = {std::max({reach_.width, covered.x2, -covered.x1}),
+              std::max({reach_.height, covered.y2, -covered.y1})};
+  }
+}
+
+LevelRange StarSearch::levels(Size image, std::optional<float> min_size,
+                              std::optional<float> max_size) const {
+  const FeatureSpec& spec = model_.features;
+  double mean_log_area = 0;
+  for (const Component& component : model_.components) {
+    mean_log_area += std::log2(component.window.area()) / static_cast<double>(filters_.size());
+  }
+  const auto level_of = [&](double cell_pixels) {
+    return spec.interval * std::log2(cell_pixels / spec.cell);
+  };
+  const double window_side = std::exp2(mean_log_area / 2);
+  const double shorter = std::min(image.width, image.height);
+  LevelRange range = {model_.first_level,
+                      1 + static_cast<int>(std::floor(level_of(shorter / model_.min_cells)))};
+  if (spec.fine_octaves > 0) range.end = std::max(range.end, spec.interval);  // As voc-release5 does.
+  if (min_size) {
+    require_within("min_size", *min_size, 1, kMaxImageSide);
+    range.first = static_cast<int>(std::lround(level_of(*min_size / window_side)));
+  }
+  if (max_size) {
+    require_within("max_size", *max_size, min_size.value_or(1), 1e9);
+    range.end =
+        std::min(range.end, 1 + static_cast<int>(std::lround(level_of(*max_size / window_side))));
+  }
+  const Size finest = spec.grid(image, range.first - depth_);
+  require(static_cast<double>(finest.width) * finest.height <= 4e9, "objects of ",
+          std::round(window_side * spec.unit(range.first)), " pixels are too small to look for in an ",
+          "image of ", image.width, "x", image.height, "; raise min_size");
+  const double unit = spec.unit(range.first);
+  const bool fits = std::ranges::any_of(model_.components, [&](const Component& component) {
+    return component.window.width() * unit <= image.width + unit / 2 &&
+           component.window.height() * unit <= image.height + unit / 2;
+  });
+  if (!fits) range.end = range.first;
+  return range;
+}
+
+Rect StarSearch::padded(Size image, int level) const {
+  return Rect::of(model_.features.grid(image, level))
+      .grown(model_.padding.width, model_.padding.height);
+}
+
+void StarSearch::add_areas(Size image, LevelRange range, int level, const Rect& roots, int context,
+                           LevelAreas& areas) const {
+  const Rect cells = roots.grown(reach_.width + context, reach_.height + context);
+  const int first = std::max(level - model_.scale_radius, range.first) - depth_;
+  const int end = std::min(level + model_.scale_radius + 1, range.end);
+  for (int other = first; other < end; ++other) {
+    const double factor = std::exp2(static_cast<double>(level - other) / model_.features.interval);
+    const auto there = [&](int position) { return static_cast<int>(std::floor(position * factor)); };
+    const int slack = model_.max_shift + 2;
+    const Rect needed = intersection(
+        Rect{there(cells.x1), there(cells.y1), there(cells.x2), there(cells.y2)}.grown(slack, slack),
+        padded(image, other));
+    if (!needed.empty()) areas[other] = hull(areas[other], needed);
+  }
+}
+
+LevelAreas StarSearch::areas(Size image, LevelRange range) const {
+  LevelAreas areas;
+  for (int level = range.first - depth_; level < range.end && range.first < range.end; ++level) {
+    areas[level] = padded(image, level);
+  }
+  return areas;
+}
+
+std::vector<Candidate> StarSearch::search(const Pyramid& pyramid, LevelRange range, int level,
+                                          const Rect& roots, const SearchOptions& options) const {
+  LevelSearch search(*this, pyramid, range, level);
+  std::vector<Candidate> found;
+  std::vector<LevelSearch::Window> windows;
+  for (int component = 0; component < std::ssize(model_.components); ++component) {
+    const std::vector<Part>& parts = model_.components[component].parts;
+    windows.clear();
+    search.score_roots(component, intersection(roots, search.root_positions(component)),
+                       parts.empty() ? options.floor : parts.front().cutoff - options.slack, windows);
+    search.add_parts(component, options, windows);
+    for (const auto& window : windows) found.push_back(search.candidate(component, window));
+  }
+  std::ranges::sort(found, {}, [](const Candidate& candidate) {
+    return std::tuple(candidate.root.y, candidate.root.x, -candidate.margin, candidate.component);
+  });
+  const auto repeats = std::ranges::unique(found, {}, [](const Candidate& candidate) {
+    return std::pair(candidate.root.y, candidate.root.x);
+  });
+  found.erase(repeats.begin(), repeats.end());
+  return found;
+}
+
+std::vector<Candidate> StarSearch::match(const Pyramid& pyramid, LevelRange range,
+                                         std::span<const Box> objects, float min_overlap,
+                                         float overlap_reward) const {
+  const std::size_t components = model_.components.size();
+  std::vector<Candidate> best(objects.size() * components, Candidate{.margin = -kInfinity});
+  std::vector<float> best_values(best.size(), -kInfinity);
+  std::vector<LevelSearch::Window> windows;
+  std::vector<std::pair<std::size_t, float>> owners;
+  const Box frame = pyramid.image_size().box();
+  for (int level = range.first; level < range.end; ++level) {
+    LevelSearch search(*this, pyramid, range, level);
+    for (int component = 0; component < std::ssize(model_.components); ++component) {
+      const Rect possible = search.root_positions(component);
+      windows.clear();
+      owners.clear();
+      for (std::size_t object = 0; object < objects.size(); ++object) {
+        // Windows are judged as clipped, so that an object cut by the frame has a whole window.
+        const Rect near = positions_near(objects[object], model_.components[component].window,
+                                         model_.features.unit(level), 0.7F * min_overlap);
+        std::size_t kept = windows.size();
+        search.score_roots(component, intersection(near, possible), -kInfinity, windows);
+        for (std::size_t i = kept; i < windows.size(); ++i) {
+          const Box box = search.window_box(component, windows[i].x, windows[i].y);
+          const float shared = overlap(intersection(box, frame), objects[object]);
+          if (shared < min_overlap) continue;
+          windows[kept++] = windows[i];
+          owners.emplace_back(object, shared);
+        }
+        windows.resize(kept);
+      }
+      search.add_parts(component, {.floor = -kInfinity, .slack = kInfinity}, windows);
+      for (const auto& window : windows) {
+        const auto [object, shared] = owners[window.slot];
+        const std::size_t slot = object * components + component;
+        const float value = window.margin + overlap_reward * shared;
+        if (value <= best_values[slot]) continue;
+        best_values[slot] = value;
+        best[slot] = search.candidate(component, window);
+      }
+    }
+  }
+  return best;
+}
+
+Box StarSearch::box_of(const Placement& placement, Size filter) const {
+  const double unit = model_.features.unit(placement.level);
+  const auto pixels = [&](int cells) { return static_cast<float>(cells * unit); };
+  return {pixels(placement.x), pixels(placement.y), pixels(placement.x + filter.width),
+          pixels(placement.y + filter.height)};
+}
+
+Box StarSearch::part_box(const Candidate& candidate, std::size_t part) const {
+  return box_of(candidate.parts[part], filter(candidate.component, part + 1).size());
+}
+
+Placement StarSearch::anchor(const Placement& root, const Part& part, int step) const {
+  const int factor = 1 << part.octaves_down;
+  const Placement rest = {root.level - part.octaves_down * model_.features.interval,
+                          root.x * factor + part.anchor_x, root.y * factor + part.anchor_y};
+  if (step == 0) return rest;
+  // The part's centre stays where it is.
+  const double scale = std::exp2(-static_cast<double>(step) / model_.features.interval);
+  const auto moved = [&](int corner, int side) {
+    return static_cast<int>(std::floor((corner + side / 2.0) * scale - side / 2.0 + 0.5));
+  };
+  return {rest.level + step, moved(rest.x, part.filter.size.width),
+          moved(rest.y, part.filter.size.height)};
+}
+
+}  // namespace partwise

@@ -1,0 +1,120 @@
+#include "partwise/suppression.h"
+
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "runtime/require.h"
+
+namespace partwise {
+namespace {
+
+// Windows on one grid often share exactly half their area; rounding must not decide those.
+constexpr float kTie = 1e-4F;
+
+/// Finds the boxes near a box, by a grid whose squares are about as large as a typical one.
+class BoxIndex {
+ public:
+  BoxIndex(std::span<const Box> boxes, std::span<const std::size_t> used) : bounds_(boxes[used[0]]) {
+    std::vector<float> areas;
+    areas.reserve(used.size());
+    for (const std::size_t i : used) {
+      const Box& box = boxes[i];
+      bounds_ = {std::min(bounds_.x1, box.x1), std::min(bounds_.y1, box.y1),
+                 std::max(bounds_.x2, box.x2), std::max(bounds_.y2, box.y2)};
+      areas.push_back(box.area());
+    }
+    const auto middle = areas.begin() + std::ssize(areas) / 2;
+    std::ranges::nth_element(areas, middle);
+    const auto count = static_cast<float>(used.size());
+    side_ = std::max({2 * std::sqrt(*middle), std::sqrt(bounds_.area() / count),
+                      std::max(bounds_.width(), bounds_.height()) / count});
+    const Rect all = squares(bounds_);
+    columns_ = all.x2;
+    members_.resize(columns_ * all.y2);
+  }
+
+  /// Calls `visit` with the list of each square that the box touches.
+  template <typename Visit>
+  void for_each_square(const Box& box, Visit visit) {
+    const Rect touched = squares(box);
+    for (int y = touched.y1; y < touched.y2; ++y) {
+      for (int x = touched.x1; x < touched.x2; ++x) visit(members_[y * columns_ + x]);
+    }
+  }
+
+ private:
+  [[nodiscard]] Rect squares(const Box& box) const {
+    const auto square = [&](float offset) { return static_cast<int>(offset / side_); };
+    return {square(box.x1 - bounds_.x1), square(box.y1 - bounds_.y1),
+            square(box.x2 - bounds_.x1) + 1, square(box.y2 - bounds_.y1) + 1};
+  }
+
+  Box bounds_;
+  float side_;
+  std::size_t columns_;
+  std::vector<std::vector<std::size_t>> members_;
+};
+
+/// The weighted mean of some boxes.
+class Ballot {
+ public:
+  void add(const Box& box, double weight) {
+    const std::array<double, 5> vote = {box.x1, box.y1, box.x2, box.y2, 1};
+    for (std::size_t i = 0; i < vote.size(); ++i) sums_[i] += weight * vote[i];
+  }
+
+  [[nodiscard]] Box result(const Box& fallback) const {
+    const auto mean = [&](std::size_t i) { return static_cast<float>(sums_[i] / sums_[4]); };
+    return sums_[4] > 0 ? Box{mean(0), mean(1), mean(2), mean(3)} : fallback;
+  }
+
+ private:
+  std::array<double, 5> sums_{};
+};
+
+}  // namespace
+
+std::vector<Survivor> suppress(std::span<const Box> boxes, std::span<const float> scores,
+                               const Suppression& rule) {
+  require(boxes.size() == scores.size(), boxes.size(), " boxes have ", scores.size(), " scores");
+  require_within("overlap", rule.overlap, 0, 1);
+  require_within("cover", rule.cover, 0, 1);
+  std::vector<std::size_t> order;
+  for (std::size_t i = 0; i < boxes.size(); ++i) {
+    const Box& box = boxes[i];
+    const float extent = std::abs(box.x1) + std::abs(box.y1) + std::abs(box.x2) + std::abs(box.y2);
+    if (box.area() > 0 && extent < 1e15F && !std::isnan(scores[i])) order.push_back(i);
+  }
+  if (order.empty()) return {};
+  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return scores[i]; });
+
+  BoxIndex index(boxes, order);
+  std::vector<Survivor> kept;
+  std::vector<Ballot> ballots;
+  for (const std::size_t i : order) {
+    const Box& box = boxes[i];
+    std::pair<float, std::size_t> closest = {-1, 0};
+    index.for_each_square(box, [&](const std::vector<std::size_t>& members) {
+      for (const std::size_t member : members) {
+        const float shared = intersection(box, kept[member].box).area();
+        if (shared <= 0) continue;
+        const float ratio = overlap(box, kept[member].box);
+        if (ratio > rule.overlap + kTie || shared > (rule.cover + kTie) * box.area()) {
+          closest = std::max(closest, {ratio, member});
+        }
+      }
+    });
+    if (closest.first < 0) {
+      closest = {1, kept.size()};
+      index.for_each_square(box, [&](auto& members) { members.push_back(kept.size()); });
+      kept.push_back({i, box});
+      ballots.emplace_back();
+    }
+    if (rule.voting < 1 && closest.first >= rule.voting) ballots[closest.second].add(box, scores[i]);
+  }
+  for (std::size_t i = 0; i < kept.size(); ++i) kept[i].box = ballots[i].result(kept[i].box);
+  return kept;
+}
+
+}  // namespace partwise

@@ -1,0 +1,27 @@
+// Cuts a search into pieces whose features fit in memory.
+#pragma once
+
+#include <vector>
+
+#include "partwise/search.h"
+
+namespace partwise {
+
+/// Some root levels, and the roots whose corner lies within some pixels.
+struct Tile {
+  LevelRange levels;
+  double x1, y1, x2, y2;
+
+  [[nodiscard]] Rect roots(const FeatureSpec& spec, int level) const;
+  [[nodiscard]] bool holds(const FeatureSpec& spec, const Placement& root) const {
+    return root.level >= levels.first && root.level < levels.end &&
+           roots(spec, root.level).contains(root.x, root.y);
+  }
+};
+
+/// Tiles that hold every root of `levels` once. In each, the finest level (`depth` below its first)
+/// has about `cells` cells at most.
+std::vector<Tile> plan_tiles(const FeatureSpec& spec, Size image, LevelRange levels, int depth,
+                             int cells);
+
+}  // namespace partwise

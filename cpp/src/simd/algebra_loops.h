@@ -1,0 +1,90 @@
+// Inner loops of Gram matrices and of the SVM solvers.
+#pragma once
+
+#include "simd/loops.h"
+#include "simd/vector.h"
+
+namespace partwise::simd {
+namespace {
+
+constexpr int kGramRows = 6;
+constexpr int kGramVectors = kRegisters / 8;
+
+PARTWISE_INLINE Floats base_kernel(const GramTerm& term, Floats dots, Floats norms) {
+  if (term.base == Base::kLinear) return dots;
+  if (term.base == Base::kPolynomial) return (dots * term.gamma + 1.0F) * (dots * term.gamma + 1.0F);
+  return exp_negative(min(dots + dots - norms, Floats{}) * term.gamma);
+}
+
+/// All terms of kGramRows x kGramVectors vectors of the matrix, summed before they are stored.
+void gram_tile(const GramBlock& block, int first_row, int first_column) {
+  std::ptrdiff_t row_numbers[kGramRows];
+  const float* rows[kGramRows];
+  for (int row = 0; row < kGramRows; ++row) {
+    row_numbers[row] = min(first_row + row, block.row_count - 1);
+    rows[row] = block.rows + row_numbers[row] * block.row_stride;
+  }
+  Floats totals[kGramRows][kGramVectors] = {};
+  const float* panel = block.panel + first_column;
+  std::ptrdiff_t dimension = 0;
+  for (std::ptrdiff_t t = 0; t < block.term_count; ++t) {
+    const GramTerm term = block.terms[t];
+    Floats dots[kGramRows][kGramVectors] = {};
+    for (const auto end = dimension + term.size; dimension < end; ++dimension, panel += kPanelWidth) {
+      Floats columns[kGramVectors];
+      PARTWISE_UNROLL
+      for (std::ptrdiff_t v = 0; v < kGramVectors; ++v) columns[v] = load(panel + v * kLanes);
+      PARTWISE_UNROLL
+      for (int row = 0; row < kGramRows; ++row) {
+        const Floats value = splat(rows[row][dimension]);
+        PARTWISE_UNROLL
+        for (int v = 0; v < kGramVectors; ++v) dots[row][v] += value * columns[v];
+      }
+    }
+    const float* column_norms = block.panel_norms + t * kPanelWidth + first_column;
+    PARTWISE_UNROLL
+    for (int row = 0; row < kGramRows; ++row) {
+      const float row_norm = block.row_norms[row_numbers[row] * block.term_count + t];
+      PARTWISE_UNROLL
+      for (std::ptrdiff_t v = 0; v < kGramVectors; ++v) {
+        const Floats norms = load(column_norms + v * kLanes) + row_norm;
+        totals[row][v] += term.weight * base_kernel(term, dots[row][v], norms);
+      }
+    }
+  }
+  for (int row = 0; row < min(kGramRows, block.row_count - first_row); ++row) {
+    float* out = block.out + (first_row + row) * block.out_stride;
+    for (int v = 0, x = first_column; v < kGramVectors && x < block.column_count; ++v, x += kLanes) {
+      store_up_to(out + x, totals[row][v], block.column_count - x);
+    }
+  }
+}
+
+void gram(const GramBlock& block) {
+  for (int column = 0; column < block.column_count; column += kGramVectors * kLanes) {
+    for (int row = 0; row < block.row_count; row += kGramRows) gram_tile(block, row, column);
+  }
+}
+
+float dot_bytes(const std::uint8_t* bytes, const float* weights, int count) {
+  Floats sums[4] = {};
+  int i = 0;
+  for (; i + 4 * kLanes + 8 <= count; i += 4 * kLanes) {
+    for (std::ptrdiff_t v = 0; v < 4; ++v) {
+      sums[v] += load(bytes + i + v * kLanes) * load(weights + i + v * kLanes);
+    }
+  }
+  for (; i + kLanes + 8 <= count; i += kLanes) sums[0] += load(bytes + i) * load(weights + i);
+  float sum =
+      reduce(sums[0] + sums[1] + sums[2] + sums[3], [](Floats a, Floats b) { return a + b; });
+  for (; i < count; ++i) sum += static_cast<float>(bytes[i]) * weights[i];
+  return sum;
+}
+
+template <typename Value>
+void add_scaled(const Value* __restrict values, float factor, int count, float* __restrict sums) {
+  for (int i = 0; i < count; ++i) sums[i] += factor * static_cast<float>(values[i]);
+}
+
+}  // namespace
+}  // namespace partwise::simd

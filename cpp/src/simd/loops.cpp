@@ -1,0 +1,36 @@
+// Compiled once for each instruction set, with PARTWISE_ISA set to its name.
+#include "simd/loops.h"
+
+#include "simd/algebra_loops.h"
+#include "simd/hog_loops.h"
+#include "simd/resize_loops.h"
+#include "simd/search_loops.h"
+
+#define PARTWISE_QUOTE(name) #name
+#define PARTWISE_NAME_OF(name) PARTWISE_QUOTE(name)
+
+namespace partwise::simd::PARTWISE_ISA {
+
+extern const Loops kLoops = {
+    .name = PARTWISE_NAME_OF(PARTWISE_ISA),
+    .lanes = kLanes,
+    .pick_window = kPickWindow,
+    .tile_rows = kTileRows,
+    .split_bytes = split_bytes,
+    .interleave = interleave,
+    .blend_rows = blend_rows,
+    .pick_columns = pick_columns,
+    .gradients = gradients,
+    .vote = vote,
+    .block_factors = block_factors,
+    .normalise = normalise,
+    .correlate = correlate,
+    .best_cell = best_cell,
+    .select_above = select_above,
+    .gram = gram,
+    .dot_bytes = dot_bytes,
+    .add_bytes = add_scaled<std::uint8_t>,
+    .add_floats = add_scaled<float>,
+};
+
+}  // namespace partwise::simd::PARTWISE_ISA

@@ -1,0 +1,154 @@
+// The inner loops, as a table of functions over raw memory. loops.cpp is compiled once for each
+// instruction set, and dispatch.cpp chooses a table at run time.
+//
+// Loops may read up to kOverreadBytes past the last element that they are given, and never write
+// past it unless their comment says so.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace partwise::simd {
+
+inline constexpr int kMaxLanes = 16;
+inline constexpr int kOverreadBytes = 256;
+inline constexpr int kDirections = 18;
+inline constexpr int kVoteChunk = 16;   ///< Cells whose votes are gathered together.
+inline constexpr int kPanelWidth = 64;  ///< Vectors in one panel of a Gram matrix's right side.
+inline constexpr int kMaxTileRows = 13;
+
+/// A position in planes of bytes or floats. Strides count elements.
+struct PlanePointer {
+  const void* data;
+  std::ptrdiff_t row_stride;
+  std::ptrdiff_t plane_stride;
+  int planes;
+  bool bytes;
+};
+
+/// A horizontal resampling. Output vector v takes steps ends[v - 1] .. ends[v]; in step s, lane i
+/// adds weights[s][i] * row[bases[s] + offsets[s][i]].
+struct PickPlan {
+  const std::int32_t* ends;
+  const std::int32_t* bases;
+  const std::int32_t* offsets;
+  const float* weights;
+};
+
+/// One row of gradients. `slots` hold the direction times 4 * kVoteChunk.
+struct GradientRow {
+  float* magnitudes;
+  std::int32_t* slots;
+};
+
+/// The pixels between two rows of cell centres, and the histogram rows that they vote for.
+struct VoteBand {
+  const GradientRow* rows;
+  const float* lower_shares;  ///< For each row, the share of its votes that go down.
+  int row_count;
+  int first_pixel;  ///< Index in the rows of the first pixel right of a column of centres.
+  int end_pixel;    ///< Pixels from here on do not vote.
+  int cell;
+  int columns;   ///< A multiple of kVoteChunk; also the stride between directions.
+  float* upper;  ///< Added to.
+  float* lower;  ///< Overwritten.
+};
+
+/// One row of histograms, ready to become features.
+struct CellRow {
+  const float* histograms;
+  int stride;
+  const float* factors_above;  ///< Block factors; element i is the block left of cell i.
+  const float* factors_below;
+  const float* energies;
+  PlanePointer mean_colours;  ///< No planes where colour is not wanted.
+  float cell_area;
+  int count;
+  void* out;
+  std::ptrdiff_t out_plane_stride;
+  bool quantised;
+};
+
+/// A filter as planes x columns x rows of floats, or of words that hold four signed bytes.
+struct PackedFilter {
+  const void* weights;
+  int rows;
+  int columns;
+  int planes;
+  float scale;
+  bool quantised;
+};
+
+enum class Base : std::uint8_t { kLinear, kPolynomial, kRbf };
+
+struct GramTerm {
+  int size;
+  Base base;
+  float gamma;
+  float weight;
+};
+
+/// Some rows of a Gram matrix against one panel: dimensions x kPanelWidth.
+struct GramBlock {
+  const GramTerm* terms;
+  int term_count;
+  const float* rows;
+  std::ptrdiff_t row_stride;
+  const float* row_norms;  ///< rows x terms, squared.
+  int row_count;
+  const float* panel;
+  const float* panel_norms;  ///< terms x kPanelWidth, squared.
+  int column_count;
+  float* out;
+  std::ptrdiff_t out_stride;
+};
+
+struct Loops {
+  const char* name;
+  int lanes;
+  int pick_window;  ///< PickPlan offsets are below this.
+  int tile_rows;    ///< The most rows that `correlate` takes.
+
+  /// Splits pixels that lie `step` (3 or 4) bytes apart into three planes.
+  void (*split_bytes)(const std::uint8_t* pixels, int step, int count, std::uint8_t* first,
+                      std::uint8_t* second, std::uint8_t* third);
+  /// out[x * planes + plane] = in[plane * plane_stride + x]
+  void (*interleave)(const float* in, std::ptrdiff_t plane_stride, int planes, int count, float* out);
+  /// Weighted sum of `taps` rows of each plane. Writes whole vectors.
+  void (*blend_rows)(const PlanePointer& in, const float* weights, int taps, int count, float* out,
+                     std::ptrdiff_t out_plane_stride);
+  void (*pick_columns)(const PlanePointer& in, const PickPlan& plan, int count, float* out,
+                       std::ptrdiff_t out_plane_stride);
+
+  /// With `neighbours`, each vote is shared with the next nearest direction. Writes whole vectors.
+  void (*gradients)(const PlanePointer& in, int count, const GradientRow& nearest,
+                    const GradientRow* neighbours);
+  void (*vote)(const VoteBand& band);
+  /// Energies of a histogram row, and the factors of the blocks that it forms with the row above.
+  void (*block_factors)(const float* histograms, int stride, const float* energies_above,
+                        float* energies, float* factors);
+  void (*normalise)(const CellRow& row);
+
+  /// Responses at `rows` x `columns` (at most tile_rows x lanes) positions. May read the features
+  /// of kMaxTileRows rows of positions.
+  void (*correlate)(const PlanePointer& features, const PackedFilter& filter, int rows, int columns,
+                    float* out, std::ptrdiff_t out_stride);
+  /// 16 * row + column of the greatest scores[row][column] - row_costs[row] - column_costs[column],
+  /// to 15 bits of precision. Both counts are at most 16.
+  int (*best_cell)(const float* scores, std::ptrdiff_t stride, const float* row_costs, int rows,
+                   const float* column_costs, int columns);
+  /// Writes the indices of the values that reach `floor`, and returns their number.
+  int (*select_above)(const float* values, int count, float floor, std::int32_t* indices);
+
+  void (*gram)(const GramBlock& block);
+  float (*dot_bytes)(const std::uint8_t* bytes, const float* weights, int count);
+  /// sums += factor * bytes
+  void (*add_bytes)(const std::uint8_t* bytes, float factor, int count, float* sums);
+  /// sums += factor * values
+  void (*add_floats)(const float* values, float factor, int count, float* sums);
+};
+
+/// The table in use.
+const Loops& loops();
+
+}  // namespace partwise::simd

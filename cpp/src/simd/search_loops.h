@@ -1,0 +1,110 @@
+// Inner loops of the filter search.
+//
+// Correlation runs along positions, not along filters, so that one filter at a few positions (a
+// part near a promising root) is as efficient as many filters everywhere. A tile is one vector wide
+// and several rows tall; each loaded feature vector serves every filter row that reaches it.
+#pragma once
+
+#include "simd/loops.h"
+#include "simd/vector.h"
+
+namespace partwise::simd {
+namespace {
+
+constexpr int kTileRows = kRegisters == 32 ? kMaxTileRows : 9;
+constexpr int kMaxDepth = kRegisters == 32 ? 8 : 3;
+
+/// Adds `Depth` rows of the filter to the sums of `Rows` rows of positions.
+template <int Rows, int Depth, typename Word, typename Vector>
+PARTWISE_INLINE void add_filter_rows(const Word* features, const PlanePointer& layout,
+                                     const Word* weights, const PackedFilter& filter, int depth,
+                                     Vector* sums) {
+  if constexpr (Depth > 1) {
+    if (depth < Depth) {
+      add_filter_rows<Rows, Depth - 1>(features, layout, weights, filter, depth, sums);
+      return;
+    }
+  }
+  const std::ptrdiff_t stride = layout.row_stride;
+  for (int plane = 0; plane < filter.planes; ++plane, features += layout.plane_stride) {
+    for (int column = 0; column < filter.columns; ++column, weights += filter.rows) {
+      Vector taps[Depth];
+      PARTWISE_UNROLL
+      for (int tap = 0; tap < Depth; ++tap) taps[tap] = splat(weights[tap]);
+      const Word* at = features + column;
+      PARTWISE_UNROLL
+      for (int row = 0; row < Rows + Depth - 1; ++row, at += stride) {
+        asm("" : "+r"(at));  // One running pointer; the compiler would keep one for each row.
+        const Vector values = load(at);
+        PARTWISE_UNROLL
+        for (int tap = 0; tap < Depth; ++tap) {
+          if (row >= tap && row - tap < Rows) {
+            sums[row - tap] = multiply_add(sums[row - tap], values, taps[tap]);
+          }
+        }
+      }
+    }
+  }
+}
+
+template <int Rows, typename Word>
+void correlate_tile(const PlanePointer features, const PackedFilter filter, int rows, int columns,
+                    float* out, std::ptrdiff_t out_stride) {
+  decltype(splat(Word{})) sums[Rows] = {};
+  int passes = (filter.rows + kMaxDepth - 1) / kMaxDepth;
+  for (int row = 0; row < filter.rows; --passes) {
+    const int depth = (filter.rows - row) / passes;
+    add_filter_rows<Rows, kMaxDepth>(
+        static_cast<const Word*>(features.data) + row * features.row_stride, features,
+        static_cast<const Word*>(filter.weights) + row, filter, depth, sums);
+    row += depth;
+  }
+  PARTWISE_UNROLL
+  for (int row = 0; row < Rows; ++row) {
+    if (row < rows) store_up_to(out + row * out_stride, to_floats(sums[row]) * filter.scale, columns);
+  }
+}
+
+template <typename Word>
+auto tile_for(int rows) {
+  if (rows <= 5) return correlate_tile<5, Word>;
+  return rows <= 9 ? correlate_tile<9, Word> : correlate_tile<kTileRows, Word>;
+}
+
+void correlate(const PlanePointer& features, const PackedFilter& filter, int rows, int columns,
+               float* out, std::ptrdiff_t out_stride) {
+  (filter.quantised ? tile_for<std::int32_t>(rows) : tile_for<float>(rows))(features, filter, rows,
+                                                                            columns, out, out_stride);
+}
+
+int best_cell(const float* scores, std::ptrdiff_t stride, const float* row_costs, int rows,
+              const float* column_costs, int columns) {
+  // The position rides in the low byte of each value, so that a plain maximum finds both.
+  const Floats lowest = splat(-3e38F);
+  Floats best = lowest;
+  for (int column = 0; column < columns; column += kLanes) {
+    const Ints numbers = lane_numbers(Lanes{}) + column;
+    const Floats costs = load(column_costs + column);
+    Floats best_here = lowest;
+    for (int row = 0; row < rows; ++row) {
+      const Floats values = load(scores + row * stride + column) - costs - row_costs[row];
+      best_here = max(best_here, Floats((Ints(values) & ~0xff) | (numbers + 16 * row)));
+    }
+    best = numbers < columns ? max(best, best_here) : best;
+  }
+  const float greatest = reduce(best, [](Floats a, Floats b) { return max(a, b); });
+  return load_as<std::int32_t>(&greatest) & 0xff;
+}
+
+int select_above(const float* values, int count, float floor, std::int32_t* indices) {
+  int found = 0;
+  for (int x = 0; x < count; x += kLanes) {
+    unsigned lanes = lanes_reaching(load(values + x), splat(floor));
+    lanes &= (1U << min(count - x, kLanes)) - 1;
+    for (; lanes != 0; lanes &= lanes - 1) indices[found++] = x + __builtin_ctz(lanes);
+  }
+  return found;
+}
+
+}  // namespace
+}  // namespace partwise::simd
