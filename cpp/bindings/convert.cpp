@@ -30,12 +30,17 @@ Matrix dequantised(py::handle matrix) { return matrix.attr("values")().cast<Matr
 Part part_from(py::handle part) {
   const auto [x, y] = get<std::array<int, 2>>(part, "anchor");
   const auto [ax, bx, ay, by] = get<std::array<float, 4>>(part, "deformation");
-  return {filter_from(get<Array<float>>(part, "weights")), x, y, get<int>(part, "octaves_down"), {ax, bx, ay, by},
-          get<float>(part, "scale_cost"), get<float>(part, "cutoff")};
+  return {filter_from(get<Array<float>>(part, "weights")),
+          x,
+          y,
+          get<int>(part, "octaves_down"),
+          {ax, bx, ay, by},
+          get<float>(part, "scale_cost"),
+          get<float>(part, "cutoff")};
 }
 
 Component component_from(py::handle component) {
-  const auto [x1, y1, x2, y2] = get<std::array<float, 4>>(component, "window");
+  const auto [x1, y1, x2, y2] = get<std::array<double, 4>>(component, "window");
   return {filter_from(get<Array<float>>(component, "root")),
           each(component.attr("parts"), part_from),
           get<float>(component, "bias"),
@@ -78,14 +83,14 @@ ImageView image_from(const py::array& pixels) {
           pixels.strides(0), pixels.strides(1),  pixels.strides(2)};
 }
 
-std::span<const Box> boxes_from(const Array<float>& boxes) {
+std::span<const Box> boxes_from(const Array<double>& boxes) {
   require(boxes.ndim() == 2 && boxes.shape(1) == 4, "boxes must be n x 4");
   return {reinterpret_cast<const Box*>(boxes.data()), static_cast<std::size_t>(boxes.shape(0))};
 }
 
-Array<float> to_array(std::span<const Box> boxes) {
-  return Array<float>({std::ssize(boxes), py::ssize_t{4}},
-                      reinterpret_cast<const float*>(boxes.data()));
+Array<double> to_array(std::span<const Box> boxes) {
+  return Array<double>({std::ssize(boxes), py::ssize_t{4}},
+                       reinterpret_cast<const double*>(boxes.data()));
 }
 
 FeatureSpec features_from(py::handle spec) {
@@ -126,7 +131,7 @@ std::vector<Projection> projections_from(const py::iterable& projections) {
 }
 
 Suppression suppression_from(py::handle rule) {
-  return {get<float>(rule, "overlap"), get<float>(rule, "cover"), get<float>(rule, "voting")};
+  return {get<double>(rule, "overlap"), get<double>(rule, "cover"), get<double>(rule, "voting")};
 }
 
 ClassModel class_from(py::handle model) {
@@ -136,7 +141,8 @@ ClassModel class_from(py::handle model) {
           suppression_from(model.attr("suppression")),
           get<float>(model, "slope"),
           get<float>(model, "intercept"),
-          get<float>(model, "threshold")};
+          get<float>(model, "threshold"),
+          get<int>(model, "rotations")};
 }
 
 }  // namespace partwise::python

@@ -26,8 +26,8 @@ auto without_gil(Work work) {
 
 /// For an array of rows x columns x channels, of uint8 or float32.
 ImageView image_from(const py::array& pixels);
-std::span<const Box> boxes_from(const Array<float>& boxes);
-Array<float> to_array(std::span<const Box> boxes);
+std::span<const Box> boxes_from(const Array<double>& boxes);
+Array<double> to_array(std::span<const Box> boxes);
 
 // From the dataclasses of partwise.models.types, by attribute name.
 FeatureSpec features_from(py::handle spec);

@@ -1,13 +1,30 @@
 #include "convert.h"
+#include "partwise/turn.h"
 #include "runtime/require.h"
 
 namespace partwise::python {
 namespace {
 
+Array<float> planes_of(const Pixels& image) {
+  return Array<float>({image.planes.count(), image.size.height, image.size.width},
+                      image.planes.at<float>(0, 0, 0));
+}
+
 Array<float> resized(const py::array& pixels, int width, int height) {
   const ImageView view = image_from(pixels);
-  const Pixels out = without_gil([&] { return resize(to_pixels(view), {width, height}); });
-  return Array<float>({view.channels, height, width}, out.planes.at<float>(0, 0, 0));
+  return planes_of(without_gil([&] { return resize(to_pixels(view), {width, height}); }));
+}
+
+Array<float> turned(const py::array& pixels, double degrees) {
+  const ImageView view = image_from(pixels);
+  return planes_of(without_gil([&] { return Turn(view.size, degrees).apply(to_pixels(view)); }));
+}
+
+Array<double> turned_back(const Array<double>& array, int width, int height, double degrees) {
+  const Turn turn({width, height}, degrees);
+  std::vector<Box> boxes;
+  for (const Box& box : boxes_from(array)) boxes.push_back(turn.object_back(box));
+  return to_array(boxes);
 }
 
 /// The cells that have features on each of `levels`, as rows x columns x channels.
@@ -36,13 +53,20 @@ std::vector<Array<float>> feature_maps(const py::array& pixels, py::handle spec_
 
 void bind_features(py::module_& module) {
   module.def("resize", resized);
+  module.def("turn", turned);
+  module.def("turn_back", turned_back);
+  module.def("turned_size", [](int width, int height, double degrees) {
+    const Size canvas = Turn({width, height}, degrees).canvas();
+    return std::pair(canvas.width, canvas.height);
+  });
   module.def("feature_maps", feature_maps);
   module.def("mirrored_channel", FeatureSpec::mirrored);
-  py::class_<Pyramid>(module, "Pyramid").def_property_readonly("nbytes", [](const Pyramid& pyramid) {
-    std::size_t total = 0;
-    for (const auto& level : pyramid.levels()) total += level.second.planes.byte_count();
-    return total;
-  });
+  py::class_<Pyramid>(module, "Pyramid")
+      .def_property_readonly("nbytes", [](const Pyramid& pyramid) {
+        std::size_t total = 0;
+        for (const auto& level : pyramid.levels()) total += level.second.planes.byte_count();
+        return total;
+      });
 }
 
 }  // namespace partwise::python

@@ -16,7 +16,9 @@ void bind_learning(py::module_& module) {
       .def("__call__", &Projector::operator(), ReleaseGil());
   module.def(
       "dot_products",
-      [](const MatrixView& rows, const MatrixView& columns) { return StructureKernel(columns)(rows); },
+      [](const MatrixView& rows, const MatrixView& columns) {
+        return StructureKernel(columns)(rows);
+      },
       ReleaseGil());
   module.def(
       "fit_linear_svm",

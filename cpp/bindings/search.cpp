@@ -21,7 +21,7 @@ auto column(const std::vector<Item>& items, Field field) {
 }
 
 template <typename Item>
-Array<float> boxes_of(const std::vector<Item>& items) {
+Array<double> boxes_of(const std::vector<Item>& items) {
   std::vector<Box> boxes(items.size());
   std::ranges::transform(items, boxes.begin(), &Item::box);
   return to_array(boxes);
@@ -56,13 +56,6 @@ void bind_candidates(py::module_& module) {
              }
              return out;
            })
-      .def("with_boxes",
-           [](Candidates self, const Array<float>& array) {
-             const std::span<const Box> boxes = boxes_from(array);
-             require(boxes.size() == self.items.size(), "each candidate needs one box");
-             for (std::size_t i = 0; i < boxes.size(); ++i) self.items[i].box = boxes[i];
-             return self;
-           })
       .def("describe",
            [](const Candidates& self, const Pyramid& pyramid, const py::iterable& view_objects) {
              const std::vector<View> views = views_from(view_objects);
@@ -80,7 +73,8 @@ void bind_candidates(py::module_& module) {
 void bind_star_search(py::module_& module) {
   using Star = std::shared_ptr<StarSearch>;
   py::class_<StarSearch, Star>(module, "StarSearch")
-      .def(py::init([](py::handle model) { return std::make_shared<StarSearch>(star_from(model)); }))
+      .def(
+          py::init([](py::handle model) { return std::make_shared<StarSearch>(star_from(model)); }))
       .def("pyramid",
            [](const StarSearch& star, const py::array& pixels) {
              const ImageView view = image_from(pixels);
@@ -95,15 +89,16 @@ void bind_star_search(py::module_& module) {
             const LevelRange levels = levels_of(*star, pyramid);
             Candidates out{star, {}};
             for (int level = levels.first; level < levels.end; ++level) {
-              std::ranges::move(star->search(pyramid, levels, level,
-                                             star->padded(pyramid.image_size(), level), {floor, slack}),
-                                std::back_inserter(out.items));
+              std::ranges::move(
+                  star->search(pyramid, levels, level, star->padded(pyramid.image_size(), level),
+                               {floor, slack}),
+                  std::back_inserter(out.items));
             }
-            thin(out.items, thinning);
+            if (thinning < 1) thin(out.items, thinning);
             return out;
           },
           ReleaseGil())
-      .def("match", [](const Star& star, const Pyramid& pyramid, const Array<float>& boxes,
+      .def("match", [](const Star& star, const Pyramid& pyramid, const Array<double>& boxes,
                        float min_overlap, float overlap_reward) {
         const std::span<const Box> objects = boxes_from(boxes);
         return without_gil([&] {
@@ -125,11 +120,12 @@ py::tuple detect(const Detector& detector, const py::array& pixels, std::optiona
   for (const Detection& one : found) parts.insert(parts.end(), one.parts.begin(), one.parts.end());
   return py::make_tuple(boxes_of(found), column(found, &Detection::score),
                         column(found, &Detection::margin), column(found, &Detection::label),
-                        column(found, &Detection::component), to_array(parts),
+                        column(found, &Detection::component), column(found, &Detection::angle),
+                        to_array(parts),
                         column(found, [](const Detection& one) { return std::ssize(one.parts); }));
 }
 
-py::tuple suppressed(const Array<float>& boxes, const Array<float>& scores, py::handle rule) {
+py::tuple suppressed(const Array<double>& boxes, const Array<float>& scores, py::handle rule) {
   const std::vector<Survivor> kept =
       suppress(boxes_from(boxes), std::span(scores.data(), scores.size()), suppression_from(rule));
   return py::make_tuple(

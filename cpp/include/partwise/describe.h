@@ -19,7 +19,7 @@ Matrix describe(const StarSearch& star, const Pyramid& pyramid, std::span<const 
 
 /// What the linear stage multiplied, for candidates of one component or of its mirror image.
 struct WindowFeatures {
-  ByteMatrix cells;     ///< The quantised cells under the root and then under each part.
+  ByteMatrix cells;      ///< The quantised cells under the root and then under each part.
   Matrix displacements;  ///< For each part dx^2, dx, dy^2, dy and the square of the levels moved.
 };
 

@@ -23,15 +23,16 @@ struct DetectOptions {
 };
 
 struct Detection {
-  Box box;  ///< Within the image.
+  Box box;        ///< Within the image.
   int label = 0;  ///< The index of its class.
   int component = 0;
   float score = 0, margin = 0;
+  float angle = 0;         ///< Degrees anticlockwise from the pose that was learned.
   std::vector<Box> parts;  ///< They may reach beyond the image.
 };
 
-/// Any number of classes. Those with equal features share one pyramid. It may be used from many
-/// threads at once.
+/// Any number of classes. Those with equal features and rotations share one pyramid. It may be used
+/// from many threads at once.
 class Detector {
  public:
   explicit Detector(const std::vector<ClassModel>& classes);
@@ -45,6 +46,7 @@ class Detector {
     std::optional<Rescorer> rescorer;
     Suppression suppression;
     float slope, intercept, threshold;
+    int rotations;
   };
 
  private:

@@ -6,13 +6,13 @@
 namespace partwise {
 
 struct Box {
-  float x1 = 0, y1 = 0, x2 = 0, y2 = 0;
+  double x1 = 0, y1 = 0, x2 = 0, y2 = 0;
 
-  [[nodiscard]] float width() const { return x2 - x1; }
-  [[nodiscard]] float height() const { return y2 - y1; }
-  [[nodiscard]] float centre_x() const { return (x1 + x2) / 2; }
-  [[nodiscard]] float centre_y() const { return (y1 + y2) / 2; }
-  [[nodiscard]] float area() const { return std::max(width(), 0.0F) * std::max(height(), 0.0F); }
+  [[nodiscard]] double width() const { return x2 - x1; }
+  [[nodiscard]] double height() const { return y2 - y1; }
+  [[nodiscard]] double centre_x() const { return (x1 + x2) / 2; }
+  [[nodiscard]] double centre_y() const { return (y1 + y2) / 2; }
+  [[nodiscard]] double area() const { return std::max(width(), 0.0) * std::max(height(), 0.0); }
 };
 
 inline Box intersection(const Box& a, const Box& b) {
@@ -20,8 +20,8 @@ inline Box intersection(const Box& a, const Box& b) {
 }
 
 /// Intersection over union.
-inline float overlap(const Box& a, const Box& b) {
-  const float shared = intersection(a, b).area();
+inline double overlap(const Box& a, const Box& b) {
+  const double shared = intersection(a, b).area();
   return shared > 0 ? shared / (a.area() + b.area() - shared) : 0;
 }
 
@@ -29,7 +29,7 @@ struct Size {
   int width = 0, height = 0;
 
   [[nodiscard]] Box box() const {
-    return {0, 0, static_cast<float>(width), static_cast<float>(height)};
+    return {0, 0, static_cast<double>(width), static_cast<double>(height)};
   }
 };
 

@@ -58,7 +58,7 @@ struct StarModel {
 
 /// A grid of resampled cells over an object or one of its parts.
 struct View {
-  int part = -1;  ///< Or -1 for the object's box.
+  int part = -1;   ///< Or -1 for the object's box.
   float zoom = 1;  ///< The view's sides as a multiple of the box's.
   Size size;
   int first_channel = 0, channels = 32;
@@ -83,12 +83,12 @@ struct KernelModel {
   Vector intercepts;
 };
 
-/// A box is dropped if, with a better one, it passes either limit.
+/// A box is dropped if, with a better one, it exceeds either limit.
 struct Suppression {
-  float overlap = 0.5F;  ///< Intersection over union.
-  float cover = 1;       ///< Intersection over its own area.
+  double overlap = 0.5;  ///< Intersection over union.
+  double cover = 1;      ///< Intersection over its own area.
   /// Dropped boxes that overlap the better one by this much move it, in proportion to their scores.
-  float voting = 1;
+  double voting = 1;
 };
 
 struct ClassModel {
@@ -97,6 +97,7 @@ struct ClassModel {
   Suppression suppression;
   float slope = 1, intercept = 0;  ///< score = logistic(slope * margin + intercept)
   float threshold = 0.5F;          ///< On the score.
+  int rotations = 1;               ///< The image is searched at this many angles, evenly spaced.
 };
 
 }  // namespace partwise

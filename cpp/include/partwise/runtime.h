@@ -22,7 +22,8 @@ int thread_count();
 void set_thread_count(int count);
 /// Makes calls from this thread serial, for callers that run one image on each of their threads.
 void make_this_thread_serial();
-/// `check` is called now and then during long work, on the calling thread, and may throw to stop it.
+/// `check` is called now and then during long work, on the calling thread, and may throw to stop
+/// it.
 void set_interrupt_check(void (*check)());
 /// For long loops: runs that check if it is due.
 void check_interrupt();

@@ -59,11 +59,13 @@ class StarSearch {
 
   /// The best component at each position in `roots` of one level of `range`, by rows.
   [[nodiscard]] std::vector<Candidate> search(const Pyramid& pyramid, LevelRange range, int level,
-                                              const Rect& roots, const SearchOptions& options) const;
+                                              const Rect& roots,
+                                              const SearchOptions& options) const;
 
   /// For each of `objects` and each component in turn, the best window among those that overlap the
   /// object by `min_overlap`, by margin + overlap_reward * overlap. Its margin is minus infinity
-  /// where there is none.
+  /// where there is none. Overlap is that of the window clipped to the image, so that an object cut
+  /// by the frame can have a whole window; unclipped, it needs 0.7 as much.
   [[nodiscard]] std::vector<Candidate> match(const Pyramid& pyramid, LevelRange range,
                                              std::span<const Box> objects, float min_overlap,
                                              float overlap_reward) const;

@@ -29,7 +29,8 @@ struct LinearSvm {
 
 /// Minimises |w|^2 / 2 + sum of cost * hinge(label * margin), where
 ///   margin = w . (cells / 127, extras) + bias + offset.
-/// Cells stay bytes throughout: as the doubles of a general solver they take 8 to 16 times the room.
+/// Cells stay bytes throughout: as the doubles of a general solver they take 8 to 16 times the
+/// room.
 LinearSvm fit_linear_svm(const Eigen::Ref<const ByteMatrix>& cells, const MatrixView& extras,
                          const Vector& offsets, DualProblem& problem, const SvmOptions& options);
 

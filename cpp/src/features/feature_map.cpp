@@ -26,7 +26,8 @@ void for_each_word(const Planes& planes, const Rect& cells, Take take) {
 FeatureMap::FeatureMap(const Rect& area, int channels, Precision precision)
     : channels(channels),
       precision(precision),
-      planes(area, precision == Precision::kFloat ? channels : channels / 4, 4, simd::kMaxTileRows) {}
+      planes(area, precision == Precision::kFloat ? channels : channels / 4, 4,
+             simd::kMaxTileRows) {}
 
 void FeatureMap::read(const Rect& cells, std::uint8_t* out) const {
   if (precision == Precision::kQuantised) {

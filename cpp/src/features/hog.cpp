@@ -40,6 +40,7 @@ Rect voting_pixels(const Rect& cells, int cell) {
 
 void fill_padding(const FeatureMap& map, const Rect& described) {
   const Rect& area = map.planes.area();
+  if (area.empty()) return;
   for (int plane = 0; plane < map.planes.count(); ++plane) {
     std::uint32_t word = 0;
     if (map.precision == Precision::kFloat) {
@@ -47,8 +48,9 @@ void fill_padding(const FeatureMap& map, const Rect& described) {
       std::memcpy(&word, &value, sizeof word);
     } else {
       for (int i = 0; i < 4; ++i) {
-        word |= static_cast<std::uint32_t>(kQuantisedOne * FeatureSpec::padding(4 * plane + i) + 0.5F)
-                << (8 * i);
+        word |=
+            static_cast<std::uint32_t>(kQuantisedOne * FeatureSpec::padding(4 * plane + i) + 0.5F)
+            << (8 * i);
       }
     }
     auto* gap = map.planes.at<std::uint32_t>(plane, area.x1, area.y1);
@@ -167,18 +169,19 @@ class CellWriter {
 
   void write_row(int row) {
     const int y = cells_.y1 - 2 + row;
-    simd::loops().normalise(
-        {.histograms = histograms(row) + 2,
-         .stride = stride_,
-         .factors_above = factors(row) + 1,
-         .factors_below = factors(row + 1) + 1,
-         .energies = energies(row) + 2,
-         .mean_colours = colours_.count() > 0 ? pointer_to(colours_, cells_.x1, y) : simd::PlanePointer{},
-         .cell_area = static_cast<float>(cell_ * cell_),
-         .count = cells_.width(),
-         .out = map_.planes.at<void>(0, cells_.x1, y),
-         .out_plane_stride = map_.planes.plane_stride(),
-         .quantised = map_.precision == Precision::kQuantised});
+    simd::loops().normalise({.histograms = histograms(row) + 2,
+                             .stride = stride_,
+                             .factors_above = factors(row) + 1,
+                             .factors_below = factors(row + 1) + 1,
+                             .energies = energies(row) + 2,
+                             .mean_colours = colours_.count() > 0
+                                                 ? pointer_to(colours_, cells_.x1, y)
+                                                 : simd::PlanePointer{},
+                             .cell = static_cast<float>(cell_),
+                             .count = cells_.width(),
+                             .out = map_.planes.at<void>(0, cells_.x1, y),
+                             .out_plane_stride = map_.planes.plane_stride(),
+                             .quantised = map_.precision == Precision::kQuantised});
   }
 
   const FeatureMap& map_;

@@ -37,7 +37,8 @@ void convert_row(const ImageView& image, int y, const Planes& planes) {
   } else if (packed) {
     const int first = image.channel_stride > 0 ? 0 : 2;
     simd::loops().split_bytes(row - first, static_cast<int>(image.pixel_stride), image.size.width,
-                              planes.at<std::uint8_t>(first, 0, y), planes.at<std::uint8_t>(1, 0, y),
+                              planes.at<std::uint8_t>(first, 0, y),
+                              planes.at<std::uint8_t>(1, 0, y),
                               planes.at<std::uint8_t>(2 - first, 0, y));
   } else {
     copy_row<std::uint8_t>(image, row, y, planes);

@@ -34,7 +34,9 @@ class Shrinker {
  public:
   Shrinker(const Pixels& original, int interval) : original_(original), interval_(interval) {}
 
-  [[nodiscard]] Size size(int index) const { return size_of_image(original_.size, interval_, index); }
+  [[nodiscard]] Size size(int index) const {
+    return size_of_image(original_.size, interval_, index);
+  }
 
   [[nodiscard]] Rect in_parent(int index, const Rect& area) const {
     return source_of(area, size(index - interval_), size(index));
@@ -52,7 +54,8 @@ class Shrinker {
     const int strip_rows = std::max(kStripPixels / std::max(area.width(), 1), 16);
     for (int y = area.y1; y < area.y2; y += strip_rows) {
       const Rect strip = {area.x1, y, area.x2, std::min(y + strip_rows, area.y2)};
-      resize_rows(make(index - interval_, in_parent(index, strip), nullptr), strip.y1, strip.y2, out);
+      resize_rows(make(index - interval_, in_parent(index, strip), nullptr), strip.y1, strip.y2,
+                  out);
     }
     return out;
   }
@@ -99,7 +102,11 @@ void FeatureSpec::validate() const {
 }
 
 double FeatureSpec::unit(int level) const {
-  return cell * std::exp2(static_cast<double>(level) / interval);
+  // Windows often share exactly half their area, and then the last bit decides whether one is
+  // suppressed. This order of operations rounds as voc-release5's does.
+  const int octave = floor_divide(level, interval);
+  return std::ldexp(cell / (1 / std::pow(std::exp2(1.0 / interval), level - octave * interval)),
+                    octave);
 }
 
 Size FeatureSpec::grid(Size size, int level) const {

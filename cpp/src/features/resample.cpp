@@ -64,7 +64,8 @@ Taps::Taps(double origin, double step, int first, int end, int low, int high) {
   const double width = std::max(step, 1.0), inverse_width = 1 / width;
   first_inputs_.reserve(end - first);
   starts_.reserve(end - first + 1);
-  weights_.reserve(static_cast<std::size_t>((end - first) * (std::min<double>(width, high - low) + 2)));
+  weights_.reserve(
+      static_cast<std::size_t>((end - first) * (std::min<double>(width, high - low) + 2)));
   starts_.push_back(0);
   for (int output = first; output < end; ++output) {
     const double from = origin + step * (output + 0.5) - width / 2, to = from + width;
@@ -117,7 +118,8 @@ void resample(const Pixels& image, double step_x, double step_y, int first_row, 
 
 void resize_rows(const Pixels& image, int first_row, int end_row, const Pixels& out) {
   resample(image, static_cast<double>(image.size.width) / out.size.width,
-           static_cast<double>(image.size.height) / out.size.height, first_row, end_row, out.planes);
+           static_cast<double>(image.size.height) / out.size.height, first_row, end_row,
+           out.planes);
 }
 
 }  // namespace partwise

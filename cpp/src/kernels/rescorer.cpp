@@ -57,7 +57,7 @@ Rescorer::Rescorer(const KernelModel& model, const StarModel& star)
   for (const View& view : views_) {
     for (const Component& component : star.components) {
       const Box& window = component.window;
-      const float extent = std::max({-window.x1, -window.y1, window.x2, window.y2});
+      const double extent = std::max({-window.x1, -window.y1, window.x2, window.y2});
       context_ = std::max(context_, 2 + static_cast<int>(extent * view.zoom));
     }
   }

@@ -64,7 +64,8 @@ void StructureKernel::evaluate(const MatrixView& objects, Eigen::Ref<Matrix> out
   }
   parallel_for((objects.rows() + kBlockRows - 1) / kBlockRows, [&](std::size_t block) {
     const Index first_row = static_cast<Index>(block) * kBlockRows;
-    const auto rows = objects.middleRows(first_row, std::min(kBlockRows, objects.rows() - first_row));
+    const auto rows =
+        objects.middleRows(first_row, std::min(kBlockRows, objects.rows() - first_row));
     const Matrix norms = squared_norms(rows);
     for (std::size_t panel = 0; panel < panels_.size(); ++panel) {
       const Index first = static_cast<Index>(panel) * simd::kPanelWidth;

@@ -87,7 +87,8 @@ class LinearMachine {
       mean_dots_[i] = dot(i, mean_);
       const auto square = std::transform_reduce(row(i), row(i) + size_, row(i), std::uint64_t{0});
       norms_[i] = std::max(static_cast<float>(square) / (kQuantisedOne * kQuantisedOne) -
-                               2 * mean_dots_[i] + mean_norm_, 1e-6F) +
+                               2 * mean_dots_[i] + mean_norm_,
+                           1e-6F) +
                   extras.row(i).squaredNorm() + bias_square_;
     }
   }
@@ -117,7 +118,9 @@ class LinearMachine {
   [[nodiscard]] float dot(Index i, const Vector& weights) const {
     return loops_.dot_bytes(row(i), weights.data(), size_) / kQuantisedOne;
   }
-  [[nodiscard]] double bias() const { return total_ * (mean_norm_ + bias_square_) - sums_dot_mean_; }
+  [[nodiscard]] double bias() const {
+    return total_ * (mean_norm_ + bias_square_) - sums_dot_mean_;
+  }
 
   const simd::Loops& loops_ = simd::loops();
   const Eigen::Ref<const ByteMatrix>& cells_;

@@ -37,10 +37,9 @@ void Correlator::respond(const FeatureMap& map, const Rect& positions, const Pla
           : simd::PackedFilter{floats_.data(), size_.height, size_.width, channels_, 1, false};
   for (int y = positions.y1; y < positions.y2; y += loops.tile_rows) {
     for (int x = positions.x1; x < positions.x2; x += loops.lanes) {
-      loops.correlate(pointer_to(map.planes, x, y), filter,
-                      std::min(loops.tile_rows, positions.y2 - y),
-                      std::min(loops.lanes, positions.x2 - x), out.at<float>(0, x, y),
-                      out.row_stride());
+      loops.correlate(
+          pointer_to(map.planes, x, y), filter, std::min(loops.tile_rows, positions.y2 - y),
+          std::min(loops.lanes, positions.x2 - x), out.at<float>(0, x, y), out.row_stride());
     }
   }
 }

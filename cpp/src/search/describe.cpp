@@ -11,7 +11,9 @@ namespace {
 
 using Eigen::Index;
 
-Index size_of(const View& view) { return Index{view.size.width} * view.size.height * view.channels; }
+Index size_of(const View& view) {
+  return Index{view.size.width} * view.size.height * view.channels;
+}
 
 /// Copies a grid of cells, keeping some channels, and flips it left to right if asked.
 class CellCopier {
@@ -24,7 +26,8 @@ class CellCopier {
   Value* copy(const Value* cells, Size size, int cell_stride, bool flip, Value* out) const {
     for (Index y = 0; y < size.height; ++y) {
       for (int x = 0; x < size.width; ++x) {
-        const Value* cell = cells + (y * size.width + (flip ? size.width - 1 - x : x)) * cell_stride;
+        const Value* cell =
+            cells + (y * size.width + (flip ? size.width - 1 - x : x)) * cell_stride;
         if (flip) {
           for (const int source : sources_) *out++ = cell[source];
         } else {
@@ -54,8 +57,9 @@ class ViewReader {
     const int level =
         view_.part >= 0
             ? candidate.parts[view_.part].level
-            : std::clamp(static_cast<int>(std::lround(spec.interval * std::log2(wanted_unit / spec.cell))),
-                         candidate.root.level - star_.depth(), candidate.root.level);
+            : std::clamp(
+                  static_cast<int>(std::lround(spec.interval * std::log2(wanted_unit / spec.cell))),
+                  candidate.root.level - star_.depth(), candidate.root.level);
     const double unit = spec.unit(level);
     const Rect bounds = star_.padded(pyramid_.image_size(), level);
     const Taps columns((box.centre_x() - width / 2) / unit, width / unit / view_.size.width, 0,
@@ -83,7 +87,8 @@ class ViewReader {
       weights_.assign(rows.weights(y), rows.weights(y) + rows.count(y));
       for (float& weight : weights_) weight /= kQuantisedOne;
       loops.blend_rows({&bytes_[(rows.first_input(y) - cells.y1) * row_size], row_size, 0, 1, true},
-                       weights_.data(), rows.count(y), static_cast<int>(row_size), blended_.data(), 0);
+                       weights_.data(), rows.count(y), static_cast<int>(row_size), blended_.data(),
+                       0);
       for (int x = 0; x < view_.size.width; ++x, out += channels) {
         loops.blend_rows(
             {&blended_[(columns.first_input(x) - cells.x1) * channels], channels, 0, 1, false},
@@ -102,15 +107,16 @@ class ViewReader {
 
 void describe_layout(const StarSearch& star, const Candidate& candidate, float* out) {
   const Box& box = candidate.box;
-  const float side = star.model().components[candidate.component].mirrored ? -1 : 1;
+  const double side = star.model().components[candidate.component].mirrored ? -1 : 1;
+  const auto put = [&](double value) { *out++ = static_cast<float>(value); };
   for (std::size_t i = 0; i < candidate.parts.size(); ++i) {
     const Box part = star.part_box(candidate, i);
-    *out++ = side * (part.centre_x() - box.centre_x()) / box.width();
-    *out++ = (part.centre_y() - box.centre_y()) / box.height();
-    *out++ = std::log2(part.area() / box.area()) / 2;
+    put(side * (part.centre_x() - box.centre_x()) / box.width());
+    put((part.centre_y() - box.centre_y()) / box.height());
+    put(std::log2(part.area() / box.area()) / 2);
   }
-  *out++ = std::log2(box.width() / box.height());
-  *out = candidate.margin;
+  put(std::log2(box.width() / box.height()));
+  put(candidate.margin);
 }
 
 }  // namespace
@@ -172,8 +178,8 @@ WindowFeatures window_features(const StarSearch& star, const Pyramid& pyramid,
     std::uint8_t* next = out.cells.row(row).data();
     const auto append = [&](const Placement& at, const Filter& filter) {
       cells.resize(filter.weights.size());
-      pyramid.level(at.level).read({at.x, at.y, at.x + filter.size.width, at.y + filter.size.height},
-                                   cells.data());
+      pyramid.level(at.level).read(
+          {at.x, at.y, at.x + filter.size.width, at.y + filter.size.height}, cells.data());
       next = copier.copy(cells.data(), filter.size, channels, component.mirrored, next);
     };
     append(candidate.root, component.root);

@@ -12,7 +12,8 @@ constexpr float kNever = -std::numeric_limits<float>::infinity();
 
 }  // namespace
 
-LevelSearch::LevelSearch(const StarSearch& star, const Pyramid& pyramid, LevelRange range, int level)
+LevelSearch::LevelSearch(const StarSearch& star, const Pyramid& pyramid, LevelRange range,
+                         int level)
     : star_(star),
       pyramid_(pyramid),
       range_(range),
@@ -42,9 +43,7 @@ Rect LevelSearch::root_positions(int component) const {
 
 Box LevelSearch::window_box(int component, int x, int y) const {
   const Box& window = star_.model().components[component].window;
-  const auto pixels = [&](int corner, double offset) {
-    return static_cast<float>((corner + offset) * unit_);
-  };
+  const auto pixels = [&](int corner, double offset) { return (corner + offset) * unit_; };
   return {pixels(x, window.x1), pixels(y, window.y1), pixels(x, window.x2), pixels(y, window.y2)};
 }
 
@@ -115,8 +114,8 @@ void LevelSearch::place_part(int component, std::size_t index, int step,
     const float* corner = scores.at<float>(0, positions.x1, positions.y1);
     const float* x_cost = &x_costs[positions.x1 - anchors_[i].x + shift];
     const float* y_cost = &y_costs[positions.y1 - anchors_[i].y + shift];
-    const int best =
-        best_cell(corner, scores.row_stride(), y_cost, positions.height(), x_cost, positions.width());
+    const int best = best_cell(corner, scores.row_stride(), y_cost, positions.height(), x_cost,
+                               positions.width());
     const int row = best / 16, column = best % 16;
     const float gain = corner[row * scores.row_stride() + column] - x_cost[column] - y_cost[row];
     if (gain > gains_[i]) {

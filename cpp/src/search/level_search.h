@@ -25,7 +25,8 @@ class LevelSearch {
   [[nodiscard]] Box window_box(int component, int x, int y) const;
 
   /// Appends the windows among `positions` whose root, bias and prior reach `floor`.
-  void score_roots(int component, const Rect& positions, float floor, std::vector<Window>& out) const;
+  void score_roots(int component, const Rect& positions, float floor,
+                   std::vector<Window>& out) const;
   /// Adds the parts, and removes the windows that fall short on the way or at the end.
   void add_parts(int component, const SearchOptions& options, std::vector<Window>& windows);
   /// For a window that came out of the last add_parts.

@@ -46,10 +46,10 @@ void StarModel::validate() const {
     validate_filter(component.root, features.channels());
     for (const Part& part : component.parts) validate_part(part, features.channels());
     const Box& window = component.window;
-    for (const float edge : {window.x1, window.y1, window.x2, window.y2}) {
+    for (const double edge : {window.x1, window.y1, window.x2, window.y2}) {
       require_within("a window's edge", edge, -kMaxFilterSide, 2 * kMaxFilterSide);
     }
-    require(window.width() >= 0.5F && window.height() >= 0.5F, "a window is under half a cell");
+    require(window.width() >= 0.5 && window.height() >= 0.5, "a window is under half a cell");
     const Matrix& regression = component.box_regression;
     require(regression.size() == 0 ||
                 (regression.rows() == 4 && regression.allFinite() &&

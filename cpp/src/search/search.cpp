@@ -16,8 +16,8 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 Rect positions_near(const Box& object, const Box& window, double unit, float min_overlap) {
   const double width = window.width() * unit, height = window.height() * unit;
   const double shared = min_overlap / (1 + min_overlap) * (width * height + object.area());
-  const double most_x = std::min<double>(width, object.width());
-  const double most_y = std::min<double>(height, object.height());
+  const double most_x = std::min(width, object.width());
+  const double most_y = std::min(height, object.height());
   if (most_x * most_y < shared || shared <= 0) return {};
   const double least_x = shared / most_y, least_y = shared / most_x;
   return {static_cast<int>(std::ceil((object.x1 + least_x) / unit - window.x2)),
@@ -38,9 +38,10 @@ StarSearch::StarSearch(StarModel model) : model_(std::move(model)) {
       filters.emplace_back(part.filter);
       depth_ = std::max(depth_, part.octaves_down * model_.features.interval);
       const int factor = 1 << part.octaves_down;
-      covered = hull(covered, {floor_divide(part.anchor_x, factor), floor_divide(part.anchor_y, factor),
-                               ceil_divide(part.anchor_x + part.filter.size.width, factor),
-                               ceil_divide(part.anchor_y + part.filter.size.height, factor)});
+      covered =
+          hull(covered, {floor_divide(part.anchor_x, factor), floor_divide(part.anchor_y, factor),
+                         ceil_divide(part.anchor_x + part.filter.size.width, factor),
+                         ceil_divide(part.anchor_y + part.filter.size.height, factor)});
     }
     reach_ = {std::max({reach_.width, covered.x2, -covered.x1}),
               std::max({reach_.height, covered.y2, -covered.y1})};
@@ -61,7 +62,8 @@ LevelRange StarSearch::levels(Size image, std::optional<float> min_size,
   const double shorter = std::min(image.width, image.height);
   LevelRange range = {model_.first_level,
                       1 + static_cast<int>(std::floor(level_of(shorter / model_.min_cells)))};
-  if (spec.fine_octaves > 0) range.end = std::max(range.end, spec.interval);  // As voc-release5 does.
+  if (spec.fine_octaves > 0)
+    range.end = std::max(range.end, spec.interval);  // As voc-release5 does.
   if (min_size) {
     require_within("min_size", *min_size, 1, kMaxImageSide);
     range.first = static_cast<int>(std::lround(level_of(*min_size / window_side)));
@@ -73,8 +75,9 @@ LevelRange StarSearch::levels(Size image, std::optional<float> min_size,
   }
   const Size finest = spec.grid(image, range.first - depth_);
   require(static_cast<double>(finest.width) * finest.height <= 4e9, "objects of ",
-          std::round(window_side * spec.unit(range.first)), " pixels are too small to look for in an ",
-          "image of ", image.width, "x", image.height, "; raise min_size");
+          std::round(window_side * spec.unit(range.first)),
+          " pixels are too small to look for in an ", "image of ", image.width, "x", image.height,
+          "; raise min_size");
   const double unit = spec.unit(range.first);
   const bool fits = std::ranges::any_of(model_.components, [&](const Component& component) {
     return component.window.width() * unit <= image.width + unit / 2 &&
@@ -96,11 +99,14 @@ void StarSearch::add_areas(Size image, LevelRange range, int level, const Rect& 
   const int end = std::min(level + model_.scale_radius + 1, range.end);
   for (int other = first; other < end; ++other) {
     const double factor = std::exp2(static_cast<double>(level - other) / model_.features.interval);
-    const auto there = [&](int position) { return static_cast<int>(std::floor(position * factor)); };
+    const auto there = [&](int position) {
+      return static_cast<int>(std::floor(position * factor));
+    };
     const int slack = model_.max_shift + 2;
-    const Rect needed = intersection(
-        Rect{there(cells.x1), there(cells.y1), there(cells.x2), there(cells.y2)}.grown(slack, slack),
-        padded(image, other));
+    const Rect needed =
+        intersection(Rect{there(cells.x1), there(cells.y1), there(cells.x2), there(cells.y2)}.grown(
+                         slack, slack),
+                     padded(image, other));
     if (!needed.empty()) areas[other] = hull(areas[other], needed);
   }
 }
@@ -122,7 +128,8 @@ std::vector<Candidate> StarSearch::search(const Pyramid& pyramid, LevelRange ran
     const std::vector<Part>& parts = model_.components[component].parts;
     windows.clear();
     search.score_roots(component, intersection(roots, search.root_positions(component)),
-                       parts.empty() ? options.floor : parts.front().cutoff - options.slack, windows);
+                       parts.empty() ? options.floor : parts.front().cutoff - options.slack,
+                       windows);
     search.add_parts(component, options, windows);
     for (const auto& window : windows) found.push_back(search.candidate(component, window));
   }
@@ -152,14 +159,14 @@ std::vector<Candidate> StarSearch::match(const Pyramid& pyramid, LevelRange rang
       windows.clear();
       owners.clear();
       for (std::size_t object = 0; object < objects.size(); ++object) {
-        // Windows are judged as clipped, so that an object cut by the frame has a whole window.
         const Rect near = positions_near(objects[object], model_.components[component].window,
                                          model_.features.unit(level), 0.7F * min_overlap);
         std::size_t kept = windows.size();
         search.score_roots(component, intersection(near, possible), -kInfinity, windows);
         for (std::size_t i = kept; i < windows.size(); ++i) {
           const Box box = search.window_box(component, windows[i].x, windows[i].y);
-          const float shared = overlap(intersection(box, frame), objects[object]);
+          const auto shared =
+              static_cast<float>(overlap(intersection(box, frame), objects[object]));
           if (shared < min_overlap) continue;
           windows[kept++] = windows[i];
           owners.emplace_back(object, shared);
@@ -182,7 +189,7 @@ std::vector<Candidate> StarSearch::match(const Pyramid& pyramid, LevelRange rang
 
 Box StarSearch::box_of(const Placement& placement, Size filter) const {
   const double unit = model_.features.unit(placement.level);
-  const auto pixels = [&](int cells) { return static_cast<float>(cells * unit); };
+  const auto pixels = [&](int cells) { return cells * unit; };
   return {pixels(placement.x), pixels(placement.y), pixels(placement.x + filter.width),
           pixels(placement.y + filter.height)};
 }

@@ -65,7 +65,8 @@ void SparseResponses::compute(const Correlator& filter, const FeatureMap& map) {
         for (int done = tile.y1; done < tile.y2; ++done) {
           set_wishes(tile.x1, done, low_bits(tile.width()), false);
         }
-        filter.respond(map, {tile.x1 + area.x1, tile.y1 + area.y1, tile.x2 + area.x1, tile.y2 + area.y1},
+        filter.respond(map,
+                       {tile.x1 + area.x1, tile.y1 + area.y1, tile.x2 + area.x1, tile.y2 + area.y1},
                        scores_);
       }
     }

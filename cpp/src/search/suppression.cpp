@@ -9,14 +9,12 @@
 namespace partwise {
 namespace {
 
-// Windows on one grid often share exactly half their area; rounding must not decide those.
-constexpr float kTie = 1e-4F;
-
 /// Finds the boxes near a box, by a grid whose squares are about as large as a typical one.
 class BoxIndex {
  public:
-  BoxIndex(std::span<const Box> boxes, std::span<const std::size_t> used) : bounds_(boxes[used[0]]) {
-    std::vector<float> areas;
+  BoxIndex(std::span<const Box> boxes, std::span<const std::size_t> used)
+      : bounds_(boxes[used[0]]) {
+    std::vector<double> areas;
     areas.reserve(used.size());
     for (const std::size_t i : used) {
       const Box& box = boxes[i];
@@ -26,8 +24,8 @@ class BoxIndex {
     }
     const auto middle = areas.begin() + std::ssize(areas) / 2;
     std::ranges::nth_element(areas, middle);
-    const auto count = static_cast<float>(used.size());
-    side_ = std::max({2 * std::sqrt(*middle), std::sqrt(bounds_.area() / count),
+    const auto count = static_cast<double>(used.size());
+    side_ = std::max({std::sqrt(*middle) / 2, 2 * std::sqrt(bounds_.area() / count),
                       std::max(bounds_.width(), bounds_.height()) / count});
     const Rect all = squares(bounds_);
     columns_ = all.x2;
@@ -45,13 +43,13 @@ class BoxIndex {
 
  private:
   [[nodiscard]] Rect squares(const Box& box) const {
-    const auto square = [&](float offset) { return static_cast<int>(offset / side_); };
+    const auto square = [&](double offset) { return static_cast<int>(offset / side_); };
     return {square(box.x1 - bounds_.x1), square(box.y1 - bounds_.y1),
             square(box.x2 - bounds_.x1) + 1, square(box.y2 - bounds_.y1) + 1};
   }
 
   Box bounds_;
-  float side_;
+  double side_;
   std::size_t columns_;
   std::vector<std::vector<std::size_t>> members_;
 };
@@ -65,7 +63,7 @@ class Ballot {
   }
 
   [[nodiscard]] Box result(const Box& fallback) const {
-    const auto mean = [&](std::size_t i) { return static_cast<float>(sums_[i] / sums_[4]); };
+    const auto mean = [&](std::size_t i) { return sums_[i] / sums_[4]; };
     return sums_[4] > 0 ? Box{mean(0), mean(1), mean(2), mean(3)} : fallback;
   }
 
@@ -83,8 +81,8 @@ std::vector<Survivor> suppress(std::span<const Box> boxes, std::span<const float
   std::vector<std::size_t> order;
   for (std::size_t i = 0; i < boxes.size(); ++i) {
     const Box& box = boxes[i];
-    const float extent = std::abs(box.x1) + std::abs(box.y1) + std::abs(box.x2) + std::abs(box.y2);
-    if (box.area() > 0 && extent < 1e15F && !std::isnan(scores[i])) order.push_back(i);
+    const double extent = std::abs(box.x1) + std::abs(box.y1) + std::abs(box.x2) + std::abs(box.y2);
+    if (box.area() > 0 && extent < 1e15 && !std::isnan(scores[i])) order.push_back(i);
   }
   if (order.empty()) return {};
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return scores[i]; });
@@ -94,24 +92,30 @@ std::vector<Survivor> suppress(std::span<const Box> boxes, std::span<const float
   std::vector<Ballot> ballots;
   for (const std::size_t i : order) {
     const Box& box = boxes[i];
-    std::pair<float, std::size_t> closest = {-1, 0};
-    index.for_each_square(box, [&](const std::vector<std::size_t>& members) {
-      for (const std::size_t member : members) {
-        const float shared = intersection(box, kept[member].box).area();
-        if (shared <= 0) continue;
-        const float ratio = overlap(box, kept[member].box);
-        if (ratio > rule.overlap + kTie || shared > (rule.cover + kTie) * box.area()) {
-          closest = std::max(closest, {ratio, member});
-        }
-      }
-    });
+    std::pair<double, std::size_t> closest = {-1, 0};
+    // A box that shares enough of this one must reach its middle.
+    const double inset = std::clamp(std::min(rule.overlap, rule.cover) - 0.01, 0.0, 0.49);
+    const double dx = inset * box.width(), dy = inset * box.height();
+    index.for_each_square({box.x1 + dx, box.y1 + dy, box.x2 - dx, box.y2 - dy},
+                          [&](const std::vector<std::size_t>& members) {
+                            for (const std::size_t member : members) {
+                              if (closest.first >= 0 && rule.voting >= 1) return;
+                              const double shared = intersection(box, kept[member].box).area();
+                              if (shared <= 0) continue;
+                              const double ratio = overlap(box, kept[member].box);
+                              if (ratio > rule.overlap || shared / box.area() > rule.cover) {
+                                closest = std::max(closest, {ratio, member});
+                              }
+                            }
+                          });
     if (closest.first < 0) {
       closest = {1, kept.size()};
       index.for_each_square(box, [&](auto& members) { members.push_back(kept.size()); });
       kept.push_back({i, box});
       ballots.emplace_back();
     }
-    if (rule.voting < 1 && closest.first >= rule.voting) ballots[closest.second].add(box, scores[i]);
+    if (rule.voting < 1 && closest.first >= rule.voting)
+      ballots[closest.second].add(box, scores[i]);
   }
   for (std::size_t i = 0; i < kept.size(); ++i) kept[i].box = ballots[i].result(kept[i].box);
   return kept;

@@ -12,7 +12,8 @@ constexpr int kGramVectors = kRegisters / 8;
 
 PARTWISE_INLINE Floats base_kernel(const GramTerm& term, Floats dots, Floats norms) {
   if (term.base == Base::kLinear) return dots;
-  if (term.base == Base::kPolynomial) return (dots * term.gamma + 1.0F) * (dots * term.gamma + 1.0F);
+  if (term.base == Base::kPolynomial)
+    return (dots * term.gamma + 1.0F) * (dots * term.gamma + 1.0F);
   return exp_negative(min(dots + dots - norms, Floats{}) * term.gamma);
 }
 
@@ -30,7 +31,8 @@ void gram_tile(const GramBlock& block, int first_row, int first_column) {
   for (std::ptrdiff_t t = 0; t < block.term_count; ++t) {
     const GramTerm term = block.terms[t];
     Floats dots[kGramRows][kGramVectors] = {};
-    for (const auto end = dimension + term.size; dimension < end; ++dimension, panel += kPanelWidth) {
+    for (const auto end = dimension + term.size; dimension < end;
+         ++dimension, panel += kPanelWidth) {
       Floats columns[kGramVectors];
       PARTWISE_UNROLL
       for (std::ptrdiff_t v = 0; v < kGramVectors; ++v) columns[v] = load(panel + v * kLanes);
@@ -54,7 +56,8 @@ void gram_tile(const GramBlock& block, int first_row, int first_column) {
   }
   for (int row = 0; row < min(kGramRows, block.row_count - first_row); ++row) {
     float* out = block.out + (first_row + row) * block.out_stride;
-    for (int v = 0, x = first_column; v < kGramVectors && x < block.column_count; ++v, x += kLanes) {
+    for (int v = 0, x = first_column; v < kGramVectors && x < block.column_count;
+         ++v, x += kLanes) {
       store_up_to(out + x, totals[row][v], block.column_count - x);
     }
   }

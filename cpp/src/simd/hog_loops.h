@@ -138,8 +138,9 @@ void vote_with_cell(const VoteBand band) {
         store(band.upper + at, load(band.upper + at) + split(every<0, 2>(v[0], v[1], Lanes{}),
                                                              every<0, 2>(v[2], v[3], Lanes{}),
                                                              last_upper_right[direction]));
-        store(band.lower + at, split(every<1, 2>(v[0], v[1], Lanes{}),
-                                     every<1, 2>(v[2], v[3], Lanes{}), last_lower_right[direction]));
+        store(band.lower + at,
+              split(every<1, 2>(v[0], v[1], Lanes{}), every<1, 2>(v[2], v[3], Lanes{}),
+                    last_lower_right[direction]));
       }
     }
   }
@@ -180,7 +181,7 @@ PARTWISE_INLINE void colour_channels(const CellRow& row, int x, Floats* channels
   channels[0] = (red + green + green + blue) * (1.0F / 1020);
   channels[1] = 0.5F + 0.5F * saturate(red - green, 32.0F);
   channels[2] = 0.5F + 0.5F * saturate(0.5F * (red + green) - blue, 32.0F);
-  channels[3] = saturate(sqrt(load(row.energies + x)), 16.0F * row.cell_area);
+  channels[3] = saturate(sqrt(load(row.energies + x)), 96.0F * row.cell);
 }
 
 template <bool Quantised>
@@ -191,7 +192,8 @@ PARTWISE_INLINE void store_channels(const CellRow& row, int x, int first, int co
   for (int channel = 0; channel < count; channel += Quantised ? 4 : 1) {
     if constexpr (Quantised) {
       Ints word{};
-      for (int i = 0; i < 4; ++i) word |= truncate(channels[channel + i] * 127.0F + 0.5F) << (8 * i);
+      for (int i = 0; i < 4; ++i)
+        word |= truncate(channels[channel + i] * 127.0F + 0.5F) << (8 * i);
       store_up_to(out + (first + channel) / 4 * row.out_plane_stride, Floats(word), row.count - x);
     } else {
       store_up_to(out + (first + channel) * row.out_plane_stride, channels[channel], row.count - x);

@@ -20,6 +20,7 @@ extern const Loops kLoops = {
     .interleave = interleave,
     .blend_rows = blend_rows,
     .pick_columns = pick_columns,
+    .sample_line = sample_line,
     .gradients = gradients,
     .vote = vote,
     .block_factors = block_factors,

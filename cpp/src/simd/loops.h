@@ -35,6 +35,10 @@ struct PickPlan {
   const float* weights;
 };
 
+struct Line {
+  float x, y, step_x, step_y;
+};
+
 /// One row of gradients. `slots` hold the direction times 4 * kVoteChunk.
 struct GradientRow {
   float* magnitudes;
@@ -62,7 +66,7 @@ struct CellRow {
   const float* factors_below;
   const float* energies;
   PlanePointer mean_colours;  ///< No planes where colour is not wanted.
-  float cell_area;
+  float cell;
   int count;
   void* out;
   std::ptrdiff_t out_plane_stride;
@@ -113,12 +117,18 @@ struct Loops {
   void (*split_bytes)(const std::uint8_t* pixels, int step, int count, std::uint8_t* first,
                       std::uint8_t* second, std::uint8_t* third);
   /// out[x * planes + plane] = in[plane * plane_stride + x]
-  void (*interleave)(const float* in, std::ptrdiff_t plane_stride, int planes, int count, float* out);
+  void (*interleave)(const float* in, std::ptrdiff_t plane_stride, int planes, int count,
+                     float* out);
   /// Weighted sum of `taps` rows of each plane. Writes whole vectors.
   void (*blend_rows)(const PlanePointer& in, const float* weights, int taps, int count, float* out,
                      std::ptrdiff_t out_plane_stride);
   void (*pick_columns)(const PlanePointer& in, const PickPlan& plan, int count, float* out,
                        std::ptrdiff_t out_plane_stride);
+
+  /// Bilinear samples of float planes of `width` x `height`, at (x, y) + i * (step_x, step_y).
+  /// Beyond the planes, their edges go on.
+  void (*sample_line)(const PlanePointer& in, int width, int height, const Line& line, int count,
+                      float* out, std::ptrdiff_t out_plane_stride);
 
   /// With `neighbours`, each vote is shared with the next nearest direction. Writes whole vectors.
   void (*gradients)(const PlanePointer& in, int count, const GradientRow& nearest,

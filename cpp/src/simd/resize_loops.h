@@ -28,7 +28,8 @@ void interleave(const float* in, std::ptrdiff_t plane_stride, int planes, int co
     for (int first = 0; first < planes; first += kLanes) {
       Floats square[kLanes];
       PARTWISE_UNROLL
-      for (int i = 0; i < kLanes; ++i) square[i] = load(in + min(first + i, planes - 1) * plane_stride + x);
+      for (int i = 0; i < kLanes; ++i)
+        square[i] = load(in + min(first + i, planes - 1) * plane_stride + x);
       // Separating even from odd elements log2(kLanes) times transposes the square.
       PARTWISE_UNROLL
       for (int step = 1; step < kLanes; step *= 2) {
@@ -103,6 +104,30 @@ void pick_planes(PlanePointer in, PickPlan plan, int count, float* out,
 void pick_columns(const PlanePointer& in, const PickPlan& plan, int count, float* out,
                   std::ptrdiff_t out_plane_stride) {
   (in.planes == 3 ? pick_planes<3> : pick_planes<1>)(in, plan, count, out, out_plane_stride);
+}
+
+void sample_line(const PlanePointer& in, int width, int height, const Line& line, int count,
+                 float* out, std::ptrdiff_t out_plane_stride) {
+  const Floats last_x = to_floats(splat(width - 1)), last_y = to_floats(splat(height - 1));
+  const auto stride = static_cast<std::int32_t>(in.row_stride);
+  for (int i = 0; i < count; i += kLanes) {
+    const Floats steps = to_floats(lane_numbers(Lanes{}) + i);
+    const Floats x = min(max(line.x + steps * line.step_x, Floats{}), last_x);
+    const Floats y = min(max(line.y + steps * line.step_y, Floats{}), last_y);
+    const Floats right = x - to_floats(truncate(x)), down = y - to_floats(truncate(y));
+    const Ints corner = truncate(y) * stride + truncate(x);
+    const Ints next_column = (x < last_x) & 1, next_row = (y < last_y) & stride;
+    for (int plane = 0; plane < in.planes; ++plane) {
+      const float* values = static_cast<const float*>(in.data) + plane * in.plane_stride;
+      const auto along = [&](Ints at) {
+        const Floats left = gather(values, at);
+        return left + right * (gather(values, at + next_column) - left);
+      };
+      const Floats upper = along(corner);
+      store_up_to(out + plane * out_plane_stride + i,
+                  upper + down * (along(corner + next_row) - upper), count - i);
+    }
+  }
 }
 
 }  // namespace

@@ -61,7 +61,8 @@ void correlate_tile(const PlanePointer features, const PackedFilter filter, int 
   }
   PARTWISE_UNROLL
   for (int row = 0; row < Rows; ++row) {
-    if (row < rows) store_up_to(out + row * out_stride, to_floats(sums[row]) * filter.scale, columns);
+    if (row < rows)
+      store_up_to(out + row * out_stride, to_floats(sums[row]) * filter.scale, columns);
   }
 }
 
@@ -73,8 +74,8 @@ auto tile_for(int rows) {
 
 void correlate(const PlanePointer& features, const PackedFilter& filter, int rows, int columns,
                float* out, std::ptrdiff_t out_stride) {
-  (filter.quantised ? tile_for<std::int32_t>(rows) : tile_for<float>(rows))(features, filter, rows,
-                                                                            columns, out, out_stride);
+  (filter.quantised ? tile_for<std::int32_t>(rows) : tile_for<float>(rows))(
+      features, filter, rows, columns, out, out_stride);
 }
 
 int best_cell(const float* scores, std::ptrdiff_t stride, const float* row_costs, int rows,

@@ -177,6 +177,16 @@ PARTWISE_INLINE unsigned lanes_reaching(Floats values, Floats floor) {
 
 PARTWISE_INLINE Floats multiply_add(Floats sums, Floats a, Floats b) { return sums + a * b; }
 
+PARTWISE_INLINE Floats gather(const float* values, Ints offsets) {
+#if defined(__AVX512VNNI__)
+  return _mm512_i32gather_ps(__m512i(offsets), values, 4);
+#elif defined(__AVX2__)
+  return _mm256_i32gather_ps(values, __m256i(offsets), 4);
+#else
+  return Floats{values[offsets[0]], values[offsets[1]], values[offsets[2]], values[offsets[3]]};
+#endif
+}
+
 /// Stores the first `count` lanes, or all of them if there are no more.
 PARTWISE_INLINE void store_up_to(void* to, Floats values, int count) {
   if (count >= kLanes) {
@@ -202,8 +212,8 @@ PARTWISE_INLINE Floats exp_negative(Floats x) {
   const Ints whole = truncate(power - 0.5F);
   const Floats r = (power - to_floats(whole)) * 0.69314718F;
   const Floats series =
-      1.0F +
-      r * (1.0F + r * (0.5F + r * (1.0F / 6 + r * (1.0F / 24 + r * (1.0F / 120 + r * (1.0F / 720))))));
+      1.0F + r * (1.0F + r * (0.5F + r * (1.0F / 6 +
+                                          r * (1.0F / 24 + r * (1.0F / 120 + r * (1.0F / 720))))));
   return series * Floats((whole + 127) << 23);
 }
 

@@ -1,0 +1,62 @@
+"""What the benchmark scripts share."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+import partwise as pw
+from partwise import _core
+
+VOC_CLASSES = ["aeroplane", "bicycle", "bus", "car", "cat", "cow", "horse"]
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("material", type=Path, help="the folder with data/ and models/")
+    return parser
+
+
+def load_task(material: Path, name: str) -> tuple[pw.Dataset, pw.Dataset]:
+    train, test = (pw.load_dataset(material / "data" / name, split=s) for s in ("train", "test"))
+    return train, test
+
+
+def decoded(data: Iterable[Any], size: tuple[int, int] | None = None) -> list[np.ndarray]:
+    pictures = (Image.open(sample.image).convert("RGB") for sample in data)
+    return [np.array(picture.resize(size) if size else picture) for picture in pictures]
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def ms_each(work: Callable[[Any], object], items: Sequence[Any], repeats: int = 3) -> float:
+    """Milliseconds an item: the median of several passes over all of them."""
+    work(items[0])
+    passes = [seconds(lambda: [work(item) is None for item in items]) for _ in range(repeats)]
+    return 1000 * statistics.median(passes) / len(items)
+
+
+def vector_instruction_sets() -> list[str]:
+    """The widest last."""
+    return [name for name in _core.instruction_sets() if name != "baseline"] or ["baseline"]
+
+
+def header(*titles: str) -> None:
+    print()
+    row(*titles)
+    print("|" + "---|" * len(titles))
+
+
+def row(*cells: object) -> None:
+    """A line of a Markdown table."""
+    texts = (f"{c:.3f}" if isinstance(c, float | np.floating) else str(c) for c in cells)
+    print(f"| {' | '.join(texts)} |", flush=True)

@@ -1,0 +1,53 @@
+"""Object detection and image classification with part-based models and kernel machines.
+
+Names are imported when first used, so that a program pays only for what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from partwise import kernels as kernels
+    from partwise.data.dataset import Dataset as Dataset
+    from partwise.data.load import load_dataset as load_dataset
+    from partwise.detection.detections import Detections as Detections
+    from partwise.detection.detector import Detector as Detector
+    from partwise.errors import PartwiseError as PartwiseError
+    from partwise.errors import PartwiseWarning as PartwiseWarning
+    from partwise.features import distance_transform as distance_transform
+    from partwise.features import hog as hog
+    from partwise.features import hog_pyramid as hog_pyramid
+    from partwise.features import resize as resize
+    from partwise.loading import load as load
+    from partwise.runtime import set_threads as set_threads
+
+_HOMES = {
+    "Dataset": "data.dataset",
+    "Detections": "detection.detections",
+    "Detector": "detection.detector",
+    "PartwiseError": "errors",
+    "PartwiseWarning": "errors",
+    "distance_transform": "features",
+    "hog": "features",
+    "hog_pyramid": "features",
+    "load": "loading",
+    "load_dataset": "data.load",
+    "resize": "features",
+    "set_threads": "runtime",
+}
+__all__ = [*_HOMES, "kernels"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("partwise")
+    if name == "kernels":
+        return import_module("partwise.kernels")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'partwise' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"partwise.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

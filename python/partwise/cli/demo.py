@@ -1,0 +1,24 @@
+"""`partwise demo`."""
+
+from pathlib import Path
+
+from partwise.cli import tell
+from partwise.demo import draw_dataset
+from partwise.detection.detector import Detector
+from partwise.files import replacing, require_writable
+
+_IMAGES = 60
+
+
+def run_demo(folder: Path) -> None:
+    model = folder / "figure.partwise"
+    require_writable(model)
+    train, test = draw_dataset(_IMAGES).split(0.2)
+    tell(f"drew jointed figures over photographs: {len(train)} to train on, {len(test)} to test")
+    detector = Detector(verbose=True).fit(train)
+    detector.save(model)
+    print(f"On the test images:\n{detector.evaluate(test)}")
+    for number, sample in enumerate(test, 1):
+        with replacing(folder / f"found-{number:02}.jpg") as scratch:
+            detector.detect(sample.image).draw(sample.image).save(scratch, quality=90)
+    tell(f"saved the model and pictures of what it found in {folder}")

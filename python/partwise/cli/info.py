@@ -1,0 +1,49 @@
+"""`partwise info`."""
+
+from collections.abc import Iterator
+
+import partwise
+from partwise import _core
+from partwise.detection.detector import Detector
+from partwise.errors import counted
+from partwise.models.archive import FORMAT_VERSION
+from partwise.models.types import ClassModel
+
+
+def describe_installation() -> str:
+    return (
+        f"partwise {partwise.__version__}\n"
+        f"instruction set: {_core.instruction_set()} "
+        f"(available: {', '.join(_core.instruction_sets())})\n"
+        f"threads: {_core.thread_count()}\n"
+        f"model format: {FORMAT_VERSION}"
+    )
+
+
+def describe_model(detector: Detector) -> str:
+    lines = [f"detector of {counted(len(detector.models_), 'class')}"]
+    for model in detector.models_:
+        lines += [model.name, *(f"  {line}" for line in _describe_class(model))]
+    return "\n".join(lines)
+
+
+def _describe_class(model: ClassModel) -> Iterator[str]:
+    star = model.star
+    shapes = dict.fromkeys(f"{c.root.shape[1]}x{c.root.shape[0]}" for c in star.components)
+    parts = counted(max(len(component.parts) for component in star.components), "part")
+    components = counted(len(star.components), "component")
+    yield f"{components} of {parts}; roots of {', '.join(shapes)} cells"
+    yield f"smallest object: {star.min_size:.0f} pixels; {star.features.interval} levels an octave"
+    if model.rotations > 1:
+        yield f"searched at {model.rotations} angles"
+    if kernel := model.kernel:
+        yield (
+            f"structure kernel: {counted(len(kernel.projections), 'term')}, "
+            f"{counted(len(kernel.support_boxes), 'support vector')}"
+        )
+    yield f"threshold: {model.threshold:.2f}" + ("" if model.validation else " (not calibrated)")
+    if score := model.validation:
+        yield (
+            f"out of fold, on {counted(score.objects, 'object')}: AP50 {score.ap50:.3f}, "
+            f"precision {score.precision:.3f}, recall {score.recall:.3f}"
+        )

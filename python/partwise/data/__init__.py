@@ -1,0 +1,1 @@
+"""Images, labels and the files that hold them."""

@@ -1,0 +1,32 @@
+"""Arithmetic on arrays of x1, y1, x2, y2."""
+
+import numpy as np
+
+from partwise.arrays import Array
+
+
+def sides(boxes: Array) -> Array:
+    """Width and height."""
+    return boxes[:, 2:] - boxes[:, :2]
+
+
+def areas(boxes: Array) -> Array:
+    return np.maximum(sides(boxes), 0).prod(axis=1)
+
+
+def clipped(boxes: Array, size: tuple[int, int]) -> Array:
+    return np.clip(boxes, 0, np.array([*size, *size], boxes.dtype))
+
+
+def intersections(first: Array, second: Array) -> Array:
+    a, b = first.T[:, :, None], second.T[:, None, :]
+    width = np.minimum(a[2], b[2]) - np.maximum(a[0], b[0])
+    height = np.minimum(a[3], b[3]) - np.maximum(a[1], b[1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def overlaps(first: Array, second: Array, crowd: Array | None = None) -> Array:
+    """Intersection over union, first x second; over the first's own area for a crowd."""
+    shared, own = intersections(first, second), areas(first)[:, None]
+    union = own + areas(second) - shared
+    return shared / np.maximum(union if crowd is None else np.where(crowd, own, union), 1e-12)

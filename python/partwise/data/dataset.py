@@ -1,0 +1,145 @@
+"""Images with their boxes."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from partwise.arrays import Array
+from partwise.data.images import ImageLike
+from partwise.errors import PartwiseError, listing
+
+DEFAULT_LABEL = "object"
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One image. Crowd and difficult boxes are neither objects nor background."""
+
+    image: ImageLike
+    boxes: Array
+    labels: Array
+    crowd: Array
+    difficult: Array
+
+    @classmethod
+    def of(
+        cls,
+        image: ImageLike,
+        boxes: ArrayLike,
+        labels: Iterable[object] | None = None,
+        crowd: ArrayLike = False,
+        difficult: ArrayLike = False,
+    ) -> Self:
+        """Checks the boxes and puts swapped corners in order."""
+        try:
+            corners = np.array(boxes, np.float64, ndmin=2)
+        except (TypeError, ValueError):
+            corners = np.full((1, 1), np.nan)
+        corners = corners if corners.size else np.zeros((0, 4))
+        if corners.shape[1:] != (4,) or not (np.abs(corners) < 1e9).all():
+            raise PartwiseError("each box must be four finite numbers: x1, y1, x2, y2")
+        count = len(corners)
+        if labels is None or isinstance(labels, str):
+            labels = [labels or DEFAULT_LABEL] * count
+        names = np.array([str(label) for label in labels], object)
+        if len(names) != count:
+            raise PartwiseError(f"there are {count} boxes but {len(names)} labels")
+        return cls(
+            image,
+            np.sort(corners.reshape(count, 2, 2), axis=1).reshape(count, 4),
+            names,
+            np.broadcast_to(np.asarray(crowd, bool), count),
+            np.broadcast_to(np.asarray(difficult, bool), count),
+        )
+
+    @property
+    def ignored(self) -> Array:
+        return self.crowd | self.difficult
+
+    @property
+    def name(self) -> str:
+        """The image's path, or nothing for an image in memory."""
+        return os.fspath(self.image) if isinstance(self.image, str | os.PathLike) else ""
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A sequence of samples. `pw.load_dataset` reads one from files.
+
+    >>> data = Dataset.of(["a.jpg", "b.jpg"], [[[0, 0, 9, 9]], []], [["cat"], []])
+    >>> len(data), data.classes
+    (2, {'cat': 1})
+    """
+
+    samples: Sequence[Sample] = field(repr=False)
+    source: str = "the data"
+    """What messages call it."""
+    split_name: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        images: Iterable[ImageLike],
+        boxes: Iterable[ArrayLike],
+        labels: Iterable[Any] | None = None,
+    ) -> Self:
+        """For each image, its boxes and their labels (or one label for all of them)."""
+        if isinstance(images, str | os.PathLike):
+            raise PartwiseError("images must be a list of images, not one path")
+        images, boxes = list(images), list(boxes)
+        labels = (
+            [labels] * len(images) if labels is None or isinstance(labels, str) else list(labels)
+        )
+        if not len(images) == len(boxes) == len(labels):
+            raise PartwiseError(
+                f"there are {len(images)} images, {len(boxes)} lists of boxes and "
+                f"{len(labels)} lists of labels; each image needs one of each"
+            )
+        samples = []
+        for index, entry in enumerate(zip(images, boxes, labels, strict=True)):
+            try:
+                samples.append(Sample.of(*entry))
+            except (PartwiseError, TypeError) as error:
+                raise PartwiseError(f"image {index}: {error}") from None
+        return cls(samples)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self.samples)
+
+    def __getitem__(self, index: int) -> Sample:
+        return self.samples[index]
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """The number of boxes of each class, by name."""
+        return dict(sorted(Counter(label for sample in self for label in sample.labels).items()))
+
+    def require_classes(self, names: Iterable[str]) -> None:
+        known = self.classes
+        if unknown := [name for name in names if name not in known]:
+            raise PartwiseError(
+                f"{self.source}: has no class {listing(map(repr, unknown))}; "
+                f"choose among {listing(known, 30)}"
+            )
+
+    def subset(self, indices: Iterable[int]) -> Self:
+        return type(self)([self.samples[i] for i in indices], self.source, self.split_name)
+
+    def split(self, test_size: float = 0.25, random_state: int | None = 0) -> tuple[Self, Self]:
+        """A training part, and a test part with the share `test_size` of the images."""
+        if not 0 < test_size < 1 or len(self) < 2:
+            raise PartwiseError(
+                f"cannot split {len(self)} images at {test_size}; "
+                "it takes two images and a test_size between 0 and 1"
+            )
+        order = np.random.default_rng(random_state).permutation(len(self))
+        count = min(max(round(test_size * len(self)), 1), len(self) - 1)
+        return self.subset(np.sort(order[count:])), self.subset(np.sort(order[:count]))

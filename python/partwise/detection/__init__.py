@@ -1,0 +1,1 @@
+"""Finding objects: the detector, its results, its evaluation and its training."""

@@ -1,0 +1,61 @@
+"""What a detector found in one image."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from partwise.arrays import Array, Floats
+from partwise.data.images import ImageLike
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Arrays with one entry for each object, best first. Index it as you would any of them."""
+
+    boxes: Array
+    """x1, y1, x2, y2, within the image."""
+    scores: Floats
+    """In 0..1. For a trained model, the chance that the detection is right."""
+    margins: Floats = field(repr=False)
+    """The raw SVM values."""
+    labels: Array
+    components: Array = field(repr=False)
+    angles: Floats = field(repr=False)
+    """Degrees anticlockwise from the pose that was learned; 0 for a model without rotations."""
+    parts: Array = field(repr=False)
+    """For each object, an array of its parts' boxes. They may reach beyond the image."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, index: Any) -> Self:
+        chosen = np.atleast_1d(np.arange(len(self))[index])
+        return type(self)(*(getattr(self, column.name)[chosen] for column in fields(self)))
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[index] for index in range(len(self)))
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """Plain values, ready for JSON."""
+        return [
+            {
+                "label": str(self.labels[i]),
+                "score": round(float(self.scores[i]), 6),
+                "margin": round(float(self.margins[i]), 5),
+                "box": self.boxes[i].round(2).tolist(),
+                "parts": self.parts[i].round(2).tolist(),
+                "angle": round(float(self.angles[i]), 2),
+            }
+            for i in range(len(self))
+        ]
+
+    def draw(self, image: ImageLike, *, parts: bool = True, channels: str = "rgb") -> "Image":
+        """A new PIL image with the detections drawn on it. No file is changed."""
+        from partwise.detection.drawing import draw
+
+        return draw(self, image, parts, channels)

@@ -1,0 +1,259 @@
+"""The detector that users hold."""
+
+import inspect
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from os import PathLike as OsPathLike
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from partwise import _core
+from partwise.data.dataset import Dataset
+from partwise.data.images import ImageLike, read_pixels
+from partwise.detection.detections import Detections
+from partwise.detection.evaluation import Evaluation, Ranking, Truth
+from partwise.errors import PartwiseError, listing, warn
+from partwise.files import PathLike
+from partwise.models.archive import write_archive
+from partwise.models.types import ClassModel
+from partwise.progress import showing_progress, track
+from partwise.runtime import map_in_order
+
+
+@dataclass(frozen=True)
+class SavedDetector:
+    KIND: ClassVar[str] = "detector"
+    classes: tuple[ClassModel, ...]
+    parameters: dict[str, Any]
+
+
+class Detector:
+    """Finds objects with deformable parts and the structure kernel.
+
+    Parameters
+    ----------
+    classes : the classes to learn; by default, all in the data.
+    mirror : whether an object's mirror image is the same kind of object.
+    rotations : search at this many angles, for objects that may lie any way round.
+    memory_mb : megabytes of feature pyramids to keep while training; the rest are computed again.
+    random_state : decides everything random.
+    verbose : whether to show progress bars.
+
+    Attributes
+    ----------
+    classes_ : the names of the classes.
+    models_ : what was learned of each.
+    validation_ : scores out of fold on the training images, or None for imported models.
+
+    >>> from partwise.demo import draw_dataset
+    >>> train, test = draw_dataset(24).split(0.25)
+    >>> Detector().fit(train).evaluate(test).ap50 > 0.5
+    True
+    """
+
+    models_: tuple[ClassModel, ...]
+
+    def __init__(
+        self,
+        classes: Sequence[str] | None = None,
+        *,
+        mirror: bool = True,
+        rotations: int = 1,
+        memory_mb: int = 400,
+        random_state: int | None = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.classes = classes
+        self.mirror = mirror
+        self.rotations = rotations
+        self.memory_mb = memory_mb
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def fit(
+        self,
+        data: Dataset | Iterable[ImageLike],
+        boxes: Iterable[ArrayLike] | None = None,
+        labels: Iterable[Any] | None = None,
+    ) -> Self:
+        """Learn from a data set, or from images with their boxes and labels."""
+        from partwise.detection.training.options import Options
+        from partwise.detection.training.train import train_classes
+
+        options = Options(self.mirror, self.rotations, self.memory_mb, self.random_state)
+        with showing_progress(self.verbose):
+            return self._use(train_classes(_as_dataset(data, boxes, labels), self.classes, options))
+
+    @classmethod
+    def combine(cls, detectors: Iterable["Detector"]) -> Self:
+        """One detector for the classes of all. Those with equal features share one pyramid."""
+        models = [model for detector in detectors for model in detector._fitted_models()]
+        names = [model.name for model in models]
+        if repeated := sorted({name for name in names if names.count(name) > 1}):
+            raise PartwiseError(f"several of the models find {listing(repeated)}; give only one")
+        return cls()._use(models)
+
+    @classmethod
+    def from_saved(cls, saved: SavedDetector) -> Self:
+        return cls(**saved.parameters)._use(saved.classes)
+
+    def save(self, path: PathLike) -> None:
+        """Write a .partwise file. An existing file is replaced only by a complete new one."""
+        saved = SavedDetector(self._fitted_models(), self.get_params())
+        write_archive(path, saved.KIND, saved)
+
+    @property
+    def classes_(self) -> list[str]:
+        return [model.name for model in self.models_]
+
+    @property
+    def validation_(self) -> Evaluation | None:
+        scores = {model.name: model.validation for model in self.models_ if model.validation}
+        return Evaluation(scores) if scores else None
+
+    def detect(
+        self,
+        image: ImageLike,
+        *,
+        threshold: float | None = None,
+        min_size: float | None = None,
+        max_size: float | None = None,
+        overlap: float | None = None,
+        exhaustive: bool = False,
+        regress_boxes: bool = True,
+        channels: str = "rgb",
+    ) -> Detections:
+        """Find objects in one image, with all threads.
+
+        threshold : the least score, in 0..1; by default each class's own.
+        min_size, max_size : the range of sqrt(width * height) to search, in pixels.
+        overlap : of two boxes with a greater intersection over union, only the better is kept.
+        exhaustive : score every window with every part, in floating point.
+        regress_boxes : False gives an imported model's plain windows.
+        channels : "bgr" for an array from OpenCV.
+        """
+        self._fitted_models()
+        pixels = read_pixels(image, channels)
+        try:
+            boxes, scores, margins, labels, components, angles, part_boxes, counts = (
+                self._engine.detect(
+                    pixels, threshold, min_size, max_size, overlap, exhaustive, regress_boxes
+                )
+            )
+        except ValueError as error:
+            raise PartwiseError(str(error)) from None
+        spans = pairwise([0, *counts.cumsum().tolist()])
+        parts = np.fromiter((part_boxes[first:end] for first, end in spans), object, len(counts))
+        return Detections(boxes, scores, margins, self._names[labels], components, angles, parts)
+
+    def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Detections]:
+        """`detect` for each image in order, with one image on each thread."""
+        if isinstance(images, str | OsPathLike):
+            raise PartwiseError("detect_many takes a list of images; use detect for one")
+        # A camera loop may fill the same array again while a thread still reads it.
+        streamed = not isinstance(images, Sequence | np.ndarray)
+        frames = (i.copy() if streamed and isinstance(i, np.ndarray) else i for i in images)
+        return map_in_order(lambda image: self.detect(image, **options), frames)
+
+    def evaluate(
+        self,
+        data: Dataset | Iterable[ImageLike],
+        boxes: Iterable[ArrayLike] | None = None,
+        labels: Iterable[Any] | None = None,
+        **options: Any,
+    ) -> Evaluation:
+        """AP50 of each class, and its precision and recall at the threshold.
+
+        `options` are those of `detect`.
+        """
+        threshold = options.pop("threshold", None)
+        scores = {}
+        for model, ranking in self.rankings(_as_dataset(data, boxes, labels), **options):
+            scores[model.name] = ranking.score(model.threshold if threshold is None else threshold)
+        return Evaluation(scores)
+
+    def rankings(self, data: Dataset, **options: Any) -> list[tuple[ClassModel, Ranking]]:
+        """Every detection of each class that `data` holds, and whether it is right."""
+        labels = _labels_in(data, self._fitted_models())
+        with showing_progress(self.verbose):
+            results = self.detect_many([sample.image for sample in data], threshold=0, **options)
+            found = [
+                (one.boxes, one.scores, one.labels)
+                for one in track(results, "detecting", len(data))
+            ]
+        return [
+            (
+                model,
+                Ranking.of(
+                    (
+                        boxes[names == model.name],
+                        scores[names == model.name],
+                        Truth.of(sample, label),
+                    )
+                    for (boxes, scores, names), sample in zip(found, data, strict=True)
+                ),
+            )
+            for model, label in labels
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_engine"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "models_" in state:
+            self._use(self.models_)
+
+    def __repr__(self) -> str:
+        fitted = hasattr(self, "models_")
+        return f"<Detector of {listing(self.classes_)}>" if fitted else "<Detector, not fitted>"
+
+    def _use(self, models: Iterable[ClassModel]) -> Self:
+        models = tuple(models)
+        if not models:
+            raise PartwiseError("a detector needs at least one class")
+        self._engine = _core.Detector(models)
+        self._names = np.array([model.name for model in models])
+        self.models_ = models
+        return self
+
+    def _fitted_models(self) -> tuple[ClassModel, ...]:
+        if not hasattr(self, "models_"):
+            raise PartwiseError(
+                "this detector has learned nothing yet; call fit, or pw.load a model"
+            )
+        return self.models_
+
+
+def _as_dataset(
+    data: Any, boxes: Iterable[ArrayLike] | None, labels: Iterable[Any] | None
+) -> Dataset:
+    if isinstance(data, Dataset) == (boxes is not None):
+        raise PartwiseError(
+            "give either a data set from pw.load_dataset, or images and their boxes"
+        )
+    return data if boxes is None else Dataset.of(data, boxes, labels)
+
+
+def _labels_in(data: Dataset, models: Sequence[ClassModel]) -> list[tuple[ClassModel, str]]:
+    """Each model that can be scored, with the data's name for its class."""
+    present = sorted({label for sample in data for label in sample.labels[~sample.ignored]})
+    pairs = [(model, model.name) for model in models if model.name in present]
+    if not pairs and len(models) == len(present) == 1:
+        warn(f"the model's class {models[0].name!r} is scored against the boxes of {present[0]!r}")
+        return [(models[0], present[0])]
+    if not pairs:
+        raise PartwiseError(
+            f"{data.source}: has no boxes of {listing(model.name for model in models)}, which the "
+            f"model finds; its classes are {listing(present) or 'none'}"
+        )
+    if len(pairs) < len(models):
+        absent = [model.name for model in models if model.name not in present]
+        warn(f"{data.source} has no boxes of {listing(absent)}, so they are not scored")
+    return pairs

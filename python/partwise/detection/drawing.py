@@ -1,0 +1,41 @@
+"""Detections on a picture."""
+
+import zlib
+from typing import TYPE_CHECKING
+
+from PIL import ImageDraw, ImageFont
+from PIL.Image import Image
+
+from partwise.data.images import ImageLike, to_picture
+
+if TYPE_CHECKING:
+    from partwise.detection.detections import Detections
+
+_COLOURS = [
+    (255, 196, 0),
+    (0, 200, 255),
+    (90, 230, 90),
+    (255, 110, 180),
+    (255, 130, 40),
+    (190, 150, 255),
+    (0, 235, 190),
+]
+
+
+def draw(found: "Detections", image: ImageLike, parts: bool, channels: str) -> Image:
+    picture = to_picture(image, channels)
+    canvas = ImageDraw.Draw(picture, "RGBA")
+    line = max(1, round(max(picture.size) / 400))
+    font = ImageFont.load_default(max(11, 6 * line))
+    for index in reversed(range(len(found))):
+        label, box = str(found.labels[index]), found.boxes[index].tolist()
+        colour = _COLOURS[zlib.crc32(label.encode(errors="replace")) % len(_COLOURS)]
+        for part in found.parts[index] if parts else []:
+            canvas.rectangle(part.tolist(), outline=(*colour, 130), width=max(1, line // 2))
+        canvas.rectangle(box, outline=colour, width=line)
+        text = f"{label} {found.scores[index]:.2f}"
+        _, _, width, height = canvas.textbbox((0, 0), text, font)
+        x, y = max(min(box[0], picture.width - width - 4), 0), max(box[1] - height - 2, 0)
+        canvas.rectangle((x, y, x + width + 4, y + height + 2), fill=colour)
+        canvas.text((x + 2, y), text, "black", font)
+    return picture

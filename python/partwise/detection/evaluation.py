@@ -1,0 +1,120 @@
+"""Average precision as pycocotools computes it at an overlap of 0.5, with no cap on detections."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from partwise.arrays import Array
+from partwise.data.boxes import overlaps
+from partwise.data.dataset import Sample
+from partwise.models.types import ClassScore
+
+MATCH_OVERLAP = 0.5
+HIT, FALSE_ALARM, IGNORED = 1, 0, -1
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The boxes of one class in one image."""
+
+    boxes: Array
+    ignored: Array
+    crowd: Array
+
+    @classmethod
+    def of(cls, sample: Sample, label: str) -> "Truth":
+        own = sample.labels == label
+        return cls(sample.boxes[own], sample.ignored[own], sample.crowd[own])
+
+    @property
+    def objects(self) -> Array:
+        return self.boxes[~self.ignored]
+
+
+def judge(boxes: Array, truth: Truth) -> Array:
+    """HIT, FALSE_ALARM or IGNORED for each of `boxes`, which come best first."""
+    outcomes = np.full(len(boxes), FALSE_ALARM)
+    shared = overlaps(boxes, truth.boxes, truth.crowd)
+    # Any object that matches is preferred to any ignored box, and the last of equals wins.
+    worth = np.where(shared >= MATCH_OVERLAP, shared + ~truth.ignored, 0)[:, ::-1]
+    for index in np.flatnonzero(worth.any(axis=1)):
+        best = worth[index].argmax()
+        if worth[index, best] > 0:
+            outcomes[index] = IGNORED if truth.ignored[~best] else HIT
+            if not truth.crowd[~best]:
+                worth[:, best] = 0
+    return outcomes
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """All detections of one class, best first."""
+
+    scores: Array
+    hits: Array
+    objects: int
+
+    @classmethod
+    def of(cls, images: Iterable[tuple[Array, Array, Truth]]) -> "Ranking":
+        """From each image's boxes and scores, best first, and its truth."""
+        scores, outcomes, objects = [np.zeros(0)], [np.zeros(0)], 0
+        for boxes, image_scores, truth in images:
+            scores.append(image_scores)
+            outcomes.append(judge(boxes, truth))
+            objects += int((~truth.ignored).sum())
+        all_scores, all_outcomes = np.concatenate(scores), np.concatenate(outcomes)
+        order = np.argsort(-all_scores, kind="stable")
+        order = order[all_outcomes[order] != IGNORED]
+        return cls(all_scores[order], all_outcomes[order] == HIT, objects)
+
+    def average_precision(self) -> float:
+        found = np.cumsum(self.hits)
+        precision = np.maximum.accumulate((found / np.arange(1, len(found) + 1))[::-1])[::-1]
+        reached = np.searchsorted(found / max(self.objects, 1), np.linspace(0, 1, 101))
+        return float(np.append(precision, 0)[reached].mean())
+
+    def f1_scores(self) -> Array:
+        """With the threshold just below each detection in turn."""
+        return 2 * np.cumsum(self.hits) / (np.arange(1, len(self.hits) + 1) + self.objects)
+
+    def score(self, threshold: float) -> ClassScore:
+        accepted = self.hits[self.scores >= np.float32(threshold)]
+        found = int(accepted.sum())
+        precision, recall = found / max(len(accepted), 1), found / max(self.objects, 1)
+        return ClassScore(self.average_precision(), precision, recall, self.objects)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores by class. Printing it gives a table."""
+
+    classes: dict[str, ClassScore]
+
+    @property
+    def per_class(self) -> dict[str, float]:
+        """AP50 of each class."""
+        return {name: score.ap50 for name, score in self.classes.items()}
+
+    @property
+    def ap50(self) -> float:
+        return float(np.mean(list(self.per_class.values())))
+
+    def to_record(self) -> dict[str, Any]:
+        columns = {
+            column: {name: getattr(score, column) for name, score in self.classes.items()}
+            for column in ("precision", "recall", "objects")
+        }
+        return {"ap50": self.ap50, "per_class": self.per_class, **columns}
+
+    def __str__(self) -> str:
+        width = max(5, *map(len, self.classes))
+        lines = [f"{'class':{width}}   AP50  precision  recall  objects"]
+        lines += [
+            f"{name:{width}}  {s.ap50:.3f}  {s.precision:9.3f}  {s.recall:6.3f}  {s.objects:7}"
+            for name, s in self.classes.items()
+        ]
+        if len(self.classes) > 1:
+            lines.append(f"{'mean':{width}}  {self.ap50:.3f}")
+        return "\n".join(lines)

@@ -1,0 +1,140 @@
+"""The training images of one class."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+from PIL.Image import Resampling
+
+from partwise import _core
+from partwise.arrays import Array
+from partwise.data.boxes import clipped, overlaps, sides
+from partwise.data.dataset import Sample
+from partwise.data.images import ImageLike, read_pixels, to_picture
+from partwise.detection.evaluation import Truth
+from partwise.models.types import StarModel
+from partwise.progress import track
+from partwise.runtime import map_in_order
+
+Result = TypeVar("Result")
+FOLDS = 5
+_CLOSE_UP_SHARE = 0.8
+_MOST_CLOSE_UPS = 160
+_LEAST_SIDE = 1.5
+"""Pixels. A narrower box is a stray click."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """One image, as training sees it for one class."""
+
+    index: int
+    image: ImageLike
+    name: str
+    size: tuple[int, int]
+    truth: Truth
+    fold: int = 0
+    crop: tuple[float, float, float, float] | None = None
+    """For a close-up: the part of the image that is enlarged to `size`."""
+    angle: float = 0.0
+    """The image is turned until objects that lean by so many degrees stand upright."""
+
+    def pixels(self) -> Array:
+        if self.angle:
+            return _core.turn(read_pixels(self.image), self.angle).transpose(1, 2, 0)
+        if self.crop is None:
+            return read_pixels(self.image)
+        return np.asarray(to_picture(self.image).resize(self.size, Resampling.BICUBIC, self.crop))
+
+    def nearest_objects(self, boxes: Array) -> tuple[Array, Array]:
+        """For each box, as clipped to the image: its greatest overlap, and that object's index."""
+        shared = overlaps(clipped(boxes, self.size), self.truth.objects)
+        if not shared.size:
+            return np.zeros(len(boxes)), np.zeros(len(boxes), int)
+        return shared.max(axis=1), shared.argmax(axis=1)
+
+    def is_doubtful(self, boxes: Array) -> Array:
+        """Whether each box may show one of the ignored objects."""
+        truth = self.truth
+        if not truth.ignored.any():
+            return np.zeros(len(boxes), bool)
+        shared = overlaps(clipped(boxes, self.size), truth.boxes, truth.crowd)
+        return shared[:, truth.ignored].max(axis=1) > 0.3
+
+
+def is_usable(boxes: Array, size: tuple[int, int]) -> Array:
+    return sides(clipped(boxes, size)).min(axis=1) >= _LEAST_SIDE
+
+
+def make_scenes(
+    samples: Sequence[Sample],
+    sizes: Sequence[tuple[int, int]],
+    label: str,
+    rng: np.random.Generator,
+) -> list[Scene]:
+    """In random order. Images with and without the class are each dealt evenly among the folds."""
+    scenes = []
+    for sample, size in zip(samples, sizes, strict=True):
+        truth = Truth.of(sample, label)
+        usable = is_usable(truth.boxes, size)
+        truth = Truth(
+            clipped(truth.boxes, size)[usable], truth.ignored[usable], truth.crowd[usable]
+        )
+        scenes.append(Scene(0, sample.image, sample.name, size, truth))
+    scenes = [scenes[i] for i in rng.permutation(len(scenes))]
+    scenes.sort(key=lambda scene: len(scene.truth.objects) == 0)
+    return [replace(scene, index=i, fold=i % FOLDS) for i, scene in enumerate(scenes)]
+
+
+def make_close_ups(scenes: list[Scene], first_index: int, rng: np.random.Generator) -> list[Scene]:
+    """Enlarged crops, as background only.
+
+    A photo with more pixels than the training images shows specks and textures at sizes that no
+    search of those images reaches, and some of them look like the object.
+    """
+    close_ups = []
+    for index in range(min(math.ceil(_CLOSE_UP_SHARE * len(scenes)), _MOST_CLOSE_UPS)):
+        scene, zoom = scenes[index % len(scenes)], rng.uniform(3, 4)
+        size = np.array(scene.size)
+        corner = rng.uniform(size=2) * (size - size / zoom) * 0.999
+        boxes = clipped((scene.truth.boxes - np.tile(corner, 2)) * zoom, scene.size)
+        truth = Truth(boxes, np.ones(len(boxes), bool), scene.truth.crowd)
+        x1, y1, x2, y2 = np.hstack([corner, corner + size / zoom]).tolist()
+        close_ups.append(
+            replace(scene, index=first_index + index, truth=truth, crop=(x1, y1, x2, y2))
+        )
+    return close_ups
+
+
+class Examples:
+    """Scenes with their pyramids, of which as many are kept as fit in the budget."""
+
+    def __init__(
+        self, label: str, scenes: list[Scene], geometry: StarModel, memory_mb: int
+    ) -> None:
+        self.label = label
+        self.scenes = scenes
+        self.originals = [scene for scene in scenes if scene.crop is None]
+        self.with_objects = [scene for scene in scenes if len(scene.truth.objects)]
+        self._geometry = _core.StarSearch(geometry)
+        self._pyramids: dict[int, _core.Pyramid] = {}
+        self._bytes_left = memory_mb << 20
+
+    def map(
+        self, work: Callable[[Scene, _core.Pyramid], Result], scenes: Sequence[Scene], step: str
+    ) -> Iterator[Result]:
+        def run(scene: Scene) -> tuple[Scene, _core.Pyramid, Result]:
+            pyramid = self._pyramids.get(scene.index) or self._geometry.pyramid(scene.pixels())
+            return scene, pyramid, work(scene, pyramid)
+
+        results = track(map_in_order(run, scenes), f"{self.label}: {step}", len(scenes))
+        for scene, pyramid, result in results:
+            if scene.index not in self._pyramids and pyramid.nbytes <= self._bytes_left:
+                self._pyramids[scene.index] = pyramid
+                self._bytes_left -= pyramid.nbytes
+            yield result
+
+    def release(self) -> None:
+        self._pyramids.clear()

@@ -1,0 +1,189 @@
+"""The kernel stage: an SVM and a box regression over the linear stage's proposals."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from partwise import _core
+from partwise.arrays import Array, Floats
+from partwise.detection.training.examples import FOLDS, Examples, Scene
+from partwise.detection.training.proposals import THINNING, Proposals, Proposer
+from partwise.detection.training.terms import plan_terms
+from partwise.learning.svm import fit_svm
+from partwise.learning.terms import fit_projections
+from partwise.models.types import KernelModel, KernelTerm, Projection, Quantised, StarModel, View
+from partwise.runtime import map_in_order
+
+_POSITIVE_OVERLAP = 0.62
+_NEGATIVE_OVERLAP = 0.35
+_MOVABLE_OVERLAP = 0.5
+_COST = 1.0
+_RIDGE = 1.0
+_MOST_POSITIVES = 1500
+_NEW_NEGATIVES = 1200
+_EASY = -1.05
+_MINING_ROUNDS = 4
+_FEW_VIOLATORS = 100
+_MOST_MOVABLE = 1500
+_PCA_EXAMPLES = 1500
+_BATCH = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class KernelFit:
+    model: KernelModel
+    floor: float
+    proposals: Proposals
+    """Those that a search finds."""
+    outputs: Array
+    """For each, the margin and four moves from a machine that did not see its image."""
+
+
+def fit_kernel_stage(
+    examples: Examples, fold_models: list[StarModel], rng: np.random.Generator
+) -> KernelFit:
+    proposer = Proposer(examples, fold_models)
+    plans = plan_terms(fold_models[0])
+    views = tuple(plan.view for plan in plans if plan.view)
+    seed = int(rng.integers(2**32))
+    projections = fit_projections(plans, _sample_descriptions(examples, proposer, views), seed)
+    proposals = _gather(examples, proposer, views, projections)
+    examples.release()
+
+    coded = Quantised.of(proposals.vectors, shared_along=0)
+    machine = _Machine(coded, [projection.term for projection in projections])
+    folds = np.array([scene.fold for scene in examples.scenes])[proposals.scenes]
+    members, margin_weights = _fit_margins(machine, proposals, folds, rng)
+    movable, move_weights = _fit_moves(machine, proposals, folds, rng)
+
+    used = np.union1d(members, movable)
+    weights = np.zeros((FOLDS + 1, 5, len(used)), np.float32)
+    weights[:, 0, np.searchsorted(used, members)] = margin_weights
+    weights[:, 1:, np.searchsorted(used, movable)] = move_weights
+    searched = np.flatnonzero(proposals.searched & (proposals.scenes < len(examples.originals)))
+    outputs = machine.predict(searched, used, weights[:FOLDS].reshape(5 * FOLDS, -1))
+    outputs = outputs.reshape(len(searched), FOLDS, 5)[np.arange(len(searched)), folds[searched]]
+
+    needed = weights[FOLDS].any(axis=0)
+    support = used[needed]
+    model = KernelModel(
+        THINNING,
+        views,
+        projections,
+        Quantised(coded.codes[support], coded.scales),
+        weights[FOLDS][:, needed],
+        weights[FOLDS].sum(axis=1),
+        proposals.scenes[support].astype(np.int32),
+        proposals.boxes[support].astype(np.float32),
+        tuple(scene.name for scene in examples.scenes),
+    )
+    return KernelFit(model, proposer.floor, proposals[searched], outputs)
+
+
+class _Machine:
+    """The kernel between proposals, as they will be stored. Each intercept is its weights' sum."""
+
+    def __init__(self, coded: Quantised, terms: list[KernelTerm]) -> None:
+        self._coded = coded
+        self._terms = terms
+
+    def _vectors(self, chosen: Array) -> Floats:
+        return self._coded.codes[chosen] * self._coded.scales
+
+    def gram(self, chosen: Array) -> Floats:
+        vectors = self._vectors(chosen)
+        return _core.StructureKernel(self._terms, vectors)(vectors)
+
+    def predict(self, chosen: Array, members: Array, weights: Floats) -> Array:
+        needed = weights.any(axis=0)
+        kernel = _core.StructureKernel(self._terms, self._vectors(members[needed]))
+        weights = np.ascontiguousarray(weights[:, needed])
+        batches = np.array_split(chosen, 1 + len(chosen) // _BATCH)
+        sums = [_core.dot_products(kernel(self._vectors(batch)), weights) for batch in batches]
+        return np.concatenate(sums) + weights.sum(axis=1)
+
+
+def _sample_descriptions(examples: Examples, proposer: Proposer, views: tuple[View, ...]) -> Floats:
+    """About as many on objects as off them."""
+    scenes = examples.with_objects[:100]
+    share = 1 + _PCA_EXAMPLES // (2 * len(scenes))
+
+    def sample(scene: Scene, pyramid: _core.Pyramid) -> Floats:
+        found = proposer.propose(scene, pyramid, views)
+        near, far = (np.flatnonzero(m) for m in (found.overlaps >= 0.5, found.overlaps < 0.5))
+        return found.vectors[np.concatenate([g[:: 1 + len(g) // (share + 1)] for g in (near, far)])]
+
+    return np.concatenate(list(examples.map(sample, scenes, "principal components")))
+
+
+def _gather(
+    examples: Examples,
+    proposer: Proposer,
+    views: tuple[View, ...],
+    projections: tuple[Projection, ...],
+) -> Proposals:
+    project = _core.Projector(projections)
+
+    def gather(scene: Scene, pyramid: _core.Pyramid) -> Proposals:
+        found = proposer.propose(scene, pyramid, views)
+        return replace(found, vectors=project(found.vectors))
+
+    return Proposals.join(list(examples.map(gather, examples.scenes, "kernel examples")))
+
+
+def _fit_margins(
+    machine: _Machine, proposals: Proposals, folds: Array, rng: np.random.Generator
+) -> tuple[Array, Floats]:
+    """The working set, and its weights without each fold and then with all."""
+    positives = rng.permutation(np.flatnonzero(proposals.overlaps >= _POSITIVE_OVERLAP))
+    negatives = rng.permutation(np.flatnonzero(proposals.overlaps < _NEGATIVE_OVERLAP))
+    positive = proposals.overlaps >= _POSITIVE_OVERLAP
+    costs = np.full(len(proposals), _COST)
+    weights = np.zeros(len(proposals), np.float32)
+    positives = positives[:_MOST_POSITIVES]
+    members = np.concatenate([positives, negatives[:_NEW_NEGATIVES]])
+    for _ in range(_MINING_ROUNDS):
+        svm = fit_svm(
+            machine.gram(members), positive[members], costs[members], weights[members], 0.05
+        )
+        weights[members] = svm.coefficients
+        # Easy examples leave. Support vectors stay, or the next machine would forget their kind.
+        staying = members[positive[members] | (svm.margins > _EASY)]
+        others = negatives[~np.isin(negatives, staying)]
+        margins = machine.predict(others, members, svm.coefficients[None])[:, 0]
+        hardest = np.argsort(-margins, kind="stable")[:_NEW_NEGATIVES]
+        members = np.concatenate([staying, others[hardest[margins[hardest] > _EASY]]])
+        if (margins > -0.9).sum() < _FEW_VIOLATORS:
+            break
+    gram = machine.gram(members)
+    whole = fit_svm(gram, positive[members], costs[members], weights[members]).coefficients
+
+    def without(fold: int) -> Floats:
+        return fit_svm(
+            gram, positive[members], costs[members] * (folds[members] != fold), whole
+        ).coefficients
+
+    return members, np.array([*map_in_order(without, range(FOLDS)), whole])
+
+
+def _fit_moves(
+    machine: _Machine, proposals: Proposals, folds: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Kernel ridge regression, for the same folds."""
+    movable = rng.permutation(np.flatnonzero(proposals.overlaps >= _MOVABLE_OVERLAP))
+    movable = movable[:_MOST_MOVABLE]
+    gram = machine.gram(movable) + 1
+    gram[np.diag_indices_from(gram)] += _RIDGE
+    targets = proposals.moves[movable].astype(np.float32)
+
+    def without(fold: int) -> Array:
+        kept, weights = folds[movable] != fold, np.zeros((4, len(movable)))
+        if kept.any():
+            weights[:, kept] = cho_solve(
+                cho_factor(gram[kept][:, kept].T, overwrite_a=True, check_finite=False),
+                targets[kept],
+            ).T
+        return weights
+
+    return movable, np.array(list(map_in_order(without, range(FOLDS + 1))))

@@ -1,0 +1,67 @@
+"""Choosing parts: the regions where a root's positive weights are strongest."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import zoom
+
+from partwise.arrays import Array
+from partwise.models.types import Component, Part
+
+RESTING_COST = 0.03
+HARD = -1.05
+"""A negative with a margin above this is worth keeping."""
+_GRID = 12
+_COVERED = 0.8
+_HOG = slice(0, 31)
+
+
+def add_parts(components: list[Component], count: int) -> list[Component]:
+    """Each component gets parts over the same shares of its root, so the kernel can pair them."""
+    energies = [(np.maximum(c.root[..., _HOG], 0) ** 2).sum(axis=2) for c in components]
+    energy = sum(_resized(e / max(e.sum(), 1e-12), _GRID, _GRID) for e in energies)
+    aspect = np.exp(np.mean([np.log(c.root.shape[1] / c.root.shape[0]) for c in components]))
+    regions = choose_regions(np.asarray(energy), count, float(aspect))
+    return [replace(c, parts=tuple(_cut_part(c, region) for region in regions)) for c in components]
+
+
+def choose_regions(energy: Array, count: int, aspect: float) -> list[Array]:
+    """Boxes as shares of the root, strongest first. Each takes the shape that suits it best."""
+    area = _COVERED * _GRID**2 / count
+    widths = {round(np.sqrt(area * shape / aspect)) for shape in (0.6, 1, 1.6)}
+    shapes = [
+        (int(np.clip(round(area / w), 2, _GRID)), w)
+        for w in sorted({int(np.clip(w, 2, _GRID)) for w in widths})
+    ]
+    energy, regions = energy.copy(), []
+    for _ in range(count):
+        means = [sliding_window_view(energy, shape).mean(axis=(2, 3)) for shape in shapes]
+        best = int(np.argmax([mean.max() for mean in means]))
+        (y, x), (height, width) = (
+            np.unravel_index(means[best].argmax(), means[best].shape),
+            shapes[best],
+        )
+        energy[y : y + height, x : x + width] *= 0.01
+        regions.append(np.array([x, y, x + width, y + height]) / _GRID)
+    return regions
+
+
+def _resized(cells: Array, rows: int, columns: int) -> Array:
+    factors = (rows / cells.shape[0], columns / cells.shape[1], 1)[: cells.ndim]
+    return zoom(cells, factors, order=1, mode="nearest", grid_mode=True)
+
+
+def _cut_part(component: Component, region: Array) -> Part:
+    extent = 2 * np.array(component.root.shape[1::-1])
+    width, height = np.clip(np.rint((region[2:] - region[:2]) * extent), 2, extent).astype(int)
+    corner = np.rint((region[:2] + region[2:]) / 2 * extent - np.array([width, height]) / 2)
+    x, y = np.clip(corner, 0, extent - [width, height]).astype(int).tolist()
+    weights = _resized(component.root, extent[1], extent[0])[y : y + height, x : x + width]
+    return Part(
+        (weights / 4).astype(np.float32),
+        (x, y),
+        (RESTING_COST, 0, RESTING_COST, 0),
+        scale_cost=RESTING_COST,
+        cutoff=HARD,
+    )

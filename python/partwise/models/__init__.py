@@ -1,0 +1,1 @@
+"""What a model holds, and the files that it is kept in."""

@@ -1,0 +1,112 @@
+"""The .partwise file: nested dataclasses as safetensors.
+
+Arrays are its tensors. All else is JSON under the metadata key "partwise", beside the format
+version and a SHA-256 checksum. Nothing in a file decides which code runs: the reader is told the
+type to expect, and builds only that.
+"""
+
+import dataclasses
+import hashlib
+import json
+import math
+import types
+import typing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from partwise.arrays import Array
+from partwise.errors import PartwiseError
+from partwise.files import PathLike, replacing
+
+FORMAT_VERSION = 1
+Record = TypeVar("Record")
+
+
+def write_archive(path: PathLike, kind: str, record: object) -> None:
+    tensors: dict[str, Array] = {}
+    header = {"format": FORMAT_VERSION, "kind": kind, "model": _encode(record, "model", tensors)}
+    header["checksum"] = _checksum(header, tensors)
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(tensors, {"partwise": json.dumps(header, allow_nan=False)}))
+
+
+def is_archive(path: Path) -> bool:
+    """Whether it starts as safetensors do: with the length of a JSON object, and then that."""
+    with path.open("rb") as file:
+        return file.read(9)[4:] == b"\0\0\0\0{"
+
+
+class Archive:
+    """A file's content, checked but not yet interpreted."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            with safe_open(path, framework="numpy") as file:
+                header = json.loads((file.metadata() or {})["partwise"])
+                if header["format"] > FORMAT_VERSION:
+                    raise PartwiseError(
+                        f"{path}: has format {header['format']}, but this release reads up to "
+                        f"{FORMAT_VERSION}; upgrade Partwise"
+                    )
+                self._tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            if header.pop("checksum") != _checksum(header, self._tensors):
+                raise ValueError("its checksum does not match")
+            self.kind: str = header["kind"]
+            self._model = header["model"]
+        except PartwiseError:
+            raise
+        except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
+            raise self.damaged(error) from None
+
+    def read(self, expected: type[Record]) -> Record:
+        try:
+            return _decode(self._model, expected, self._tensors)
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+            raise self.damaged(error) from None
+
+    def damaged(self, cause: object) -> PartwiseError:
+        return PartwiseError(
+            f"{self._path}: is damaged, or is no Partwise model ({cause}); copy or train it again"
+        )
+
+
+def _checksum(header: dict[str, Any], tensors: dict[str, Array]) -> str:
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
+        digest.update(tensor.tobytes())
+    return digest.hexdigest()
+
+
+def _encode(value: Any, name: str, tensors: dict[str, Array]) -> Any:
+    if isinstance(value, np.ndarray):
+        tensors[name] = np.ascontiguousarray(value)
+        return name
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {key: _encode(item, f"{name}.{key}", tensors) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_encode(item, f"{name}.{i}", tensors) for i, item in enumerate(value)]
+    value = value.item() if isinstance(value, np.generic) else value
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
+
+
+def _decode(value: Any, expected: Any, tensors: dict[str, Array]) -> Any:
+    origin, arguments = typing.get_origin(expected), typing.get_args(expected)
+    if origin in (types.UnionType, typing.Union):
+        return None if value is None else _decode(value, arguments[0], tensors)
+    if origin is np.ndarray:
+        return tensors[value]
+    if origin is tuple:
+        kinds = [arguments[0]] * len(value) if arguments[-1] is ... else arguments
+        return tuple(_decode(*pair, tensors) for pair in zip(value, kinds, strict=True))
+    if isinstance(expected, type) and dataclasses.is_dataclass(expected):
+        fields = {field.name: field.type for field in dataclasses.fields(expected)}
+        return expected(**{key: _decode(item, fields[key], tensors) for key, item in value.items()})
+    return expected(value) if expected in (int, float, bool, str) else value

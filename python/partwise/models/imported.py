@@ -1,0 +1,35 @@
+"""What all imported star models share."""
+
+import math
+
+from partwise.models.pruning import pruned_without_data
+from partwise.models.types import ClassModel, Component, FeatureSpec, StarModel, Suppression
+
+# Without labelled images there is no calibration: a margin of -0.5 gets the score 0.5.
+_SLOPE, _INTERCEPT = 3.0, 1.5
+
+
+def imported_class(
+    name: str,
+    features: FeatureSpec,
+    components: list[Component],
+    padding: tuple[int, int],
+    margin_threshold: float,
+) -> ClassModel:
+    floor = min(-1.0, margin_threshold)
+    star = StarModel(
+        features,
+        tuple(components),
+        first_level=(1 - features.fine_octaves) * features.interval,
+        padding=padding,
+        floor=floor,
+    )
+    threshold = 0.5 + 0.5 * math.tanh((_SLOPE * margin_threshold + _INTERCEPT) / 2)
+    return ClassModel(
+        name,
+        pruned_without_data(star),
+        Suppression(overlap=1.0, cover=0.5),
+        _SLOPE,
+        _INTERCEPT,
+        threshold,
+    )

@@ -1,0 +1,185 @@
+"""A detector's knowledge as plain data. cpp/include/partwise/model.h explains each field."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from partwise import _core
+from partwise.arrays import Array, Floats
+
+
+@dataclass(frozen=True)
+class FeatureSpec:
+    cell: int
+    interval: int
+    fine_octaves: int = 0
+    border: bool = False
+    colour: bool = False
+    soft_bins: bool = False
+
+    @property
+    def channels(self) -> int:
+        return 36 if self.colour else 32
+
+    def unit(self, level: int) -> float:
+        return self.cell * 2 ** (level / self.interval)
+
+
+def mirror_cells(cells: Array) -> Array:
+    """... x columns x channels, flipped left to right."""
+    return cells[..., ::-1, [_core.mirrored_channel(i) for i in range(cells.shape[-1])]]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    weights: Floats
+    anchor: tuple[int, int]
+    deformation: tuple[float, float, float, float]
+    octaves_down: int = 1
+    scale_cost: float = 0.0
+    cutoff: float = -math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    root: Floats
+    window: tuple[float, float, float, float]
+    parts: tuple[Part, ...] = ()
+    bias: float = 0.0
+    scale_prior: tuple[float, ...] = ()
+    mirrored: bool = False
+    box_regression: Floats | None = None
+
+    def mirror_image(self) -> Self:
+        columns = self.root.shape[1]
+        x1, y1, x2, y2 = self.window
+
+        def flipped(part: Part) -> Part:
+            (x, y), (ax, bx, ay, by) = part.anchor, part.deformation
+            return replace(
+                part,
+                weights=mirror_cells(part.weights),
+                anchor=((columns << part.octaves_down) - x - part.weights.shape[1], y),
+                deformation=(ax, -bx, ay, by),
+            )
+
+        return replace(
+            self,
+            root=mirror_cells(self.root),
+            window=(columns - x2, y1, columns - x1, y2),
+            parts=tuple(map(flipped, self.parts)),
+            mirrored=not self.mirrored,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class StarModel:
+    features: FeatureSpec
+    components: tuple[Component, ...]
+    first_level: int
+    padding: tuple[int, int]
+    min_cells: float = 5.0
+    max_shift: int = 4
+    scale_radius: int = 0
+    floor: float = -1.0
+
+    @property
+    def min_size(self) -> float:
+        """sqrt(width * height) of the smallest window searched by default, in pixels."""
+        windows = np.array([component.window for component in self.components])
+        side = np.exp(np.log(windows[:, 2:] - windows[:, :2]).mean())
+        return float(side * self.features.unit(self.first_level))
+
+
+@dataclass(frozen=True, eq=False)
+class Quantised:
+    """A matrix in signed bytes, with a scale for each row or each column."""
+
+    codes: Array
+    scales: Floats
+
+    @classmethod
+    def of(cls, matrix: Array, shared_along: int) -> Self:
+        largest = np.abs(matrix).max(axis=shared_along, keepdims=True, initial=1e-12)
+        scales = (largest / 127).astype(np.float32)
+        return cls(np.rint(matrix / scales).astype(np.int8), scales)
+
+    def values(self) -> Floats:
+        return self.codes * self.scales
+
+
+@dataclass(frozen=True)
+class View:
+    size: tuple[int, int]
+    part: int = -1
+    zoom: float = 1.0
+    first_channel: int = 0
+    channels: int = 32
+
+    @property
+    def length(self) -> int:
+        return self.size[0] * self.size[1] * self.channels
+
+
+@dataclass(frozen=True)
+class KernelTerm:
+    size: int
+    base: str = "rbf"
+    gamma: float = 1.0
+    weight: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    name: str
+    first: int
+    basis: Quantised
+    centre: Floats
+    term: KernelTerm
+
+
+@dataclass(frozen=True, eq=False)
+class KernelModel:
+    thinning: float
+    views: tuple[View, ...]
+    projections: tuple[Projection, ...]
+    support: Quantised
+    coefficients: Floats
+    intercepts: Floats
+    support_images: Array
+    """For each support vector, its image as an index into `image_names`."""
+    support_boxes: Floats
+    image_names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Suppression:
+    overlap: float = 0.5
+    cover: float = 1.0
+    voting: float = 1.0
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    """How well one class was found. Precision and recall are at the default threshold."""
+
+    ap50: float
+    precision: float
+    recall: float
+    objects: int
+
+
+@dataclass(frozen=True, eq=False)
+class ClassModel:
+    name: str
+    star: StarModel
+    suppression: Suppression
+    slope: float
+    intercept: float
+    threshold: float
+    kernel: KernelModel | None = None
+    validation: ClassScore | None = None
+    """Out of fold, for a model that was trained here."""
+    rotations: int = 1

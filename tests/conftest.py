@@ -1,0 +1,81 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import partwise as pw
+from partwise import _core
+from partwise.demo import draw_dataset
+from support import write_coco
+
+settings.register_profile(
+    "quick",
+    max_examples=25,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not (folder / "reference").is_dir():
+        pytest.skip("needs the data sets and reference files in ../shared")
+    return folder
+
+
+@pytest.fixture(params=_core.instruction_sets())
+def instruction_set(request):
+    before = _core.instruction_set()
+    _core.use_instruction_set(request.param)
+    yield request.param
+    _core.use_instruction_set(before)
+
+
+@pytest.fixture(autouse=True)
+def default_threads():
+    yield
+    pw.set_threads(None)
+
+
+@pytest.fixture(scope="session")
+def figures():
+    """Training and test parts of the drawn data set."""
+    return draw_dataset(40).split(0.25)
+
+
+@pytest.fixture(scope="session")
+def detector(figures):
+    return pw.Detector().fit(figures[0])
+
+
+@pytest.fixture(scope="session")
+def model_file(detector, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "figure.partwise"
+    detector.save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def figures_folder(figures, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("figures")
+    for name, part in zip(("train", "test"), figures, strict=True):
+        write_coco(part, folder, name)
+    return folder
+
+
+@pytest.fixture
+def cli(tmp_path):
+    def run(*arguments, status=0, **options):
+        command = [sys.executable, "-m", "partwise", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, **options)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run

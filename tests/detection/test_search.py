@@ -1,0 +1,187 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import partwise as pw
+import twins
+from partwise import _core
+from partwise.data.boxes import clipped, overlaps
+from partwise.models.pruning import partial_margins
+from partwise.models.types import Component, FeatureSpec, StarModel, Suppression, View, mirror_cells
+from support import assert_same_detections, detector_of, random_star, texture
+
+TRAINED = FeatureSpec(4, 2, border=True, colour=True)
+
+
+def everything(star, pixels):
+    search = _core.StarSearch(star)
+    pyramid = search.pyramid(pixels)
+    return search.search(pyramid, -np.inf, np.inf, 1.0), pyramid
+
+
+def root_of(star, component, box):
+    """The level and cell of an unclipped window."""
+    unit = (box[2] - box[0]) / component.window[2]
+    level = round(star.features.interval * np.log2(unit / star.features.cell))
+    return level, round(box[0] / unit), round(box[1] / unit)
+
+
+@given(st.integers(1, 19), st.integers(1, 9), st.integers(0, 99))
+def test_correlation_equals_its_twin(instruction_set, rows, columns, seed):
+    weights = np.random.default_rng(seed).normal(0, 0.1, (rows, columns, 36)).astype(np.float32)
+    component = Component(weights, (0, 0, columns, rows))
+    star = StarModel(replace(TRAINED, interval=1), (component,), 0, (1, 1), min_cells=20, floor=-99)
+    pixels = texture(100 + seed % 40, 150, seed)
+    found, _ = everything(star, pixels)
+    level = twins.Level(pixels, star, 0, quantised=True)
+    assert len(found) == (level.cells.shape[0] - rows + 1) * (level.cells.shape[1] - columns + 1)
+    expected = [level.response(weights, int(x), int(y)) for x, y in found.boxes[:, :2] / 4]
+    np.testing.assert_allclose(found.margins, expected, atol=2e-3)
+
+    exact = detector_of(star).detect(pixels, threshold=0, overlap=1, exhaustive=True)
+    exact, level = exact[(exact.boxes[:, :2] > 0).all(axis=1)], twins.Level(pixels, star, 0)
+    expected = [level.response(weights, int(x), int(y)) for x, y in exact.boxes[:, :2] / 4]
+    np.testing.assert_allclose(exact.margins, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("radius", "shift"), [(0, 4), (1, 2), (0, 7)])
+def test_part_search_equals_its_twin(instruction_set, radius, shift):
+    star, pixels = random_star(scale_radius=radius, max_shift=shift), texture(70, 90)
+    found, _ = everything(star, pixels)
+    levels = {i: twins.Level(pixels, star, i, quantised=True) for i in range(-2, 2)}
+    for i in range(0, len(found), 11):
+        component = star.components[found.components[i]]
+        place = root_of(star, component, found.boxes[i])
+        assert found.margins[i] == pytest.approx(
+            twins.window_margin(star, levels, component, *place), abs=2e-3
+        )
+
+
+def test_pruning_only_drops_windows_below_a_cutoff(instruction_set):
+    """Scattered survivors make the sparse responses cover odd shapes."""
+    plain = replace(random_star().components[0], scale_prior=())
+    star, pixels = replace(random_star(), components=(plain,)), texture(200, 330)
+    dense, pyramid = everything(star, pixels)
+    partial = partial_margins(plain, *dense.window_features(pyramid))
+    np.testing.assert_allclose(partial[:, -1], dense.margins, atol=0.02)
+    cutoff = np.quantile(partial[:, 0], 0.95)
+    pruned = replace(plain, parts=(replace(plain.parts[0], cutoff=cutoff), plain.parts[1]))
+    sparse = _core.StarSearch(replace(star, components=(pruned,))).search(pyramid, -np.inf, 0, 1.0)
+    index = {tuple(box): i for i, box in enumerate(dense.boxes.tolist())}
+    kept = [index[tuple(box)] for box in sparse.boxes.tolist()]
+    np.testing.assert_array_equal(sparse.margins, dense.margins[kept])
+    assert set(np.flatnonzero(partial[:, 0] > cutoff + 0.01)) <= set(kept)
+    assert partial[kept, 0].min() > cutoff - 0.01
+
+
+def test_a_mirrored_component_reads_its_windows_as_the_original_does():
+    plain = replace(random_star(features=TRAINED).components[0], scale_prior=())
+    found, pyramid = everything(
+        replace(random_star(features=TRAINED), components=(plain.mirror_image(),)), texture(60, 80)
+    )
+    np.testing.assert_allclose(
+        partial_margins(plain, *found.window_features(pyramid))[:, -1], found.margins, atol=0.03
+    )
+
+
+def test_match_finds_the_best_window_on_each_object():
+    star, pixels = random_star(), texture(120, 160)
+    objects = np.array([[10, 10, 50, 60], [90, 60, 160, 120], [0, 0, 2, 100]], np.float32)
+    search = _core.StarSearch(star)
+    matched = search.match(search.pyramid(pixels), objects, 0.5, 0.0).margins.reshape(3, 2)
+    for index, component in enumerate(star.components):
+        found, _ = everything(replace(star, components=(component,)), pixels)
+        near = overlaps(clipped(found.boxes, (160, 120)), objects) >= 0.5
+        surely = near & (overlaps(found.boxes, objects) >= 0.35)
+        least, most = (
+            np.where(m, found.margins[:, None], -np.inf).max(axis=0) for m in (surely, near)
+        )
+        assert (least <= matched[:, index]).all() and (matched[:, index] <= most).all()
+    assert np.isfinite(matched).tolist() == [[True, True], [True, True], [False, False]]
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_describe_resamples_the_pyramid(instruction_set, mirrored):
+    star = random_star(features=TRAINED, first_level=2)
+    star = replace(star, components=(replace(star.components[0], mirrored=mirrored),))
+    pixels = texture(90, 120)
+    found, pyramid = everything(star, pixels)
+    found = found.take(np.arange(0, len(found), 37))
+    views = [View((4, 5), zoom=1.3), View((2, 2), first_channel=32, channels=4)]
+    for box, margin, row in zip(
+        found.boxes, found.margins, found.describe(pyramid, views), strict=True
+    ):
+        expected, (level, _, _) = [], root_of(star, star.components[0], box)
+        for view in views:
+            extent = (box[2:] - box[:2]) * view.zoom
+            own = np.clip(
+                round(2 * np.log2(np.sqrt(extent.prod() / np.prod(view.size)) / 4)),
+                level - 2,
+                level,
+            )
+            cells, unit = twins.Level(pixels, star, own, quantised=True).cells, TRAINED.unit(own)
+            origin = ((box[:2] + box[2:]) / 2 - extent / 2) / unit + star.padding
+            columns, rows = map(
+                twins.area_weights, cells.shape[1::-1], view.size, origin, extent / unit / view.size
+            )
+            grid = twins.resample(cells, rows, columns)
+            expected.append(
+                (mirror_cells(grid) if mirrored else grid)[..., view.first_channel :][
+                    ..., : view.channels
+                ].ravel()
+            )
+        np.testing.assert_allclose(row[:-8], np.concatenate(expected), atol=1e-3)
+        np.testing.assert_allclose(row[-2:], [np.log2(3 / 4), margin], atol=1e-5)
+
+
+@given(
+    st.integers(1, 150),
+    st.floats(0, 1),
+    st.sampled_from([0.2, 0.5, 0.8, 1]),
+    st.sampled_from([0.5, 1]),
+    st.integers(0, 2**31),
+)
+def test_suppression_equals_its_twin(count, overlap, cover, voting, seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(-50, 200, (count, 2))
+    boxes = np.hstack([corners, corners + rng.lognormal(3.5, 0.7, (count, 2))])
+    scores, rule = rng.random(count, np.float32), Suppression(overlap, cover, voting)
+    kept, moved = _core.suppress(boxes, scores, rule)
+    expected, expected_boxes = twins.suppress(boxes, scores, rule)
+    assert kept.tolist() == expected
+    np.testing.assert_allclose(moved, expected_boxes, atol=1e-3)
+
+
+@pytest.mark.parametrize("exhaustive", [False, True])
+def test_tiles_change_no_result(instruction_set, detector, figures, exhaustive):
+    mosaic = np.vstack([np.hstack([figures[1][i + j].image for j in (0, 1)]) for i in (0, 2)])[
+        3:, 5:
+    ]
+    linear = detector_of(random_star(scale_radius=1, floor=0.3))
+    for model in (detector, linear):
+        whole, tiled = (
+            model._engine.detect(mosaic, threshold=0, exhaustive=exhaustive, tile_cells=cells)
+            for cells in (10**8, 12_000 if exhaustive else 3000)
+        )
+        assert len(whole[0]) > 10
+        for ours, theirs in zip(whole, tiled, strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+
+
+def test_threads_change_no_result(detector, figures):
+    results = []
+    for threads in (1, 2, 5):
+        pw.set_threads(threads)
+        results.append(detector.detect(figures[1][0].image, threshold=0))
+    for pair in itertools.pairwise(results):
+        assert_same_detections(*pair)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 500), (500, 2), (20, 20)])
+def test_an_image_smaller_than_the_window_holds_nothing(detector, shape):
+    for model in (detector, detector_of(random_star())):
+        assert len(model.detect(texture(*shape), threshold=0)) == 0

@@ -1,0 +1,88 @@
+"""Inputs that several test files make."""
+
+import json
+from dataclasses import fields
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy.ndimage import gaussian_filter
+
+import partwise as pw
+from partwise.detection.detector import SavedDetector
+from partwise.models.types import ClassModel, Component, FeatureSpec, Part, StarModel, Suppression
+
+
+def texture(height, width, seed=0, channels=3):
+    noise = gaussian_filter(
+        np.random.default_rng(seed).normal(size=(height, width, channels)), (2, 2, 0)
+    )
+    return (128 + 400 * noise).clip(0, 255).astype(np.uint8)
+
+
+def discs(count, seed=0, size=160, radii=(14, 24), per_image=3, label="disc"):
+    """Bright discs on dim texture: the quickest thing to train on."""
+    rng, images, boxes = np.random.default_rng(seed), [], []
+    for index in range(count):
+        picture = Image.fromarray(texture(size, size, seed + index) // 3)
+        pitch = size / per_image
+        centres = (
+            np.column_stack([np.arange(per_image), rng.permutation(per_image)]) + 0.5
+        ) * pitch
+        radius = rng.uniform(*radii, (per_image, 1))
+        boxes.append(np.hstack([centres - radius, centres + radius]))
+        for box in boxes[-1]:
+            ImageDraw.Draw(picture).ellipse(box.tolist(), (230, 200, 180))
+        images.append(np.asarray(picture))
+    return pw.Dataset.of(images, boxes, label)
+
+
+def write_coco(data, folder, name="train"):
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    names = list(data.classes)
+    document = {
+        "images": [],
+        "annotations": [],
+        "categories": [{"id": i, "name": label} for i, label in enumerate(names)],
+    }
+    for number, sample in enumerate(data):
+        file = f"images/{name}-{number}.png"
+        Image.fromarray(sample.image).save(folder / file, compress_level=1)
+        document["images"].append({"id": number, "file_name": file})
+        for (x1, y1, x2, y2), label in zip(sample.boxes.tolist(), sample.labels, strict=True):
+            box = [x1, y1, x2 - x1, y2 - y1]
+            entry = {"image_id": number, "category_id": names.index(label), "bbox": box}
+            document["annotations"].append(entry)
+    (folder / f"{name}.json").write_text(json.dumps(document))
+    return folder / f"{name}.json"
+
+
+def random_star(seed=0, features=None, **settings):
+    """Two components of two parts each, with random weights."""
+    rng, features = np.random.default_rng(seed), features or FeatureSpec(8, 2, 1)
+
+    def weights(rows, columns):
+        return rng.normal(0, 0.03, (rows, columns, features.channels)).astype(np.float32)
+
+    def part(rows, columns):
+        anchor = int(rng.integers(2 * columns - 2)), int(rng.integers(2 * rows - 2))
+        return Part(weights(3, 3), anchor, (0.02, 0.01, 0.03, -0.02), scale_cost=0.02)
+
+    components = tuple(
+        Component(weights(r, c), (0, 0, c, r), (part(r, c), part(r, c)), 0.1, (0.05, -0.05))
+        for r, c in ((4, 3), (3, 5))
+    )
+    return StarModel(features, components, **{"first_level": 0, "padding": (5, 4), **settings})
+
+
+def detector_of(star, name="thing"):
+    model = ClassModel(name, star, Suppression(), 1.0, 0.0, 0.5)
+    return pw.Detector.from_saved(SavedDetector((model,), {}))
+
+
+def assert_same_detections(first, second):
+    assert len(first) == len(second) > 0
+    for field in fields(first):
+        ours, theirs = getattr(first, field.name), getattr(second, field.name)
+        if field.name == "parts":
+            ours, theirs = np.vstack(ours), np.vstack(theirs)
+        np.testing.assert_array_equal(ours, theirs)

@@ -1,0 +1,16 @@
+import doctest
+import importlib
+import pkgutil
+
+import partwise
+
+
+def test_the_examples_in_docstrings_run():
+    names = [
+        m.name
+        for m in pkgutil.walk_packages(partwise.__path__, "partwise.")
+        if "__main__" not in m.name
+    ]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert sum(result.attempted for result in results) > 10
+    assert sum(result.failed for result in results) == 0
