@@ -1,7 +1,7 @@
 # One Google Benchmark binary for each kernel, and the C++ peers as a library for the scripts.
 find_package(benchmark REQUIRED)
 
-foreach(name features correlation distance_transform suppression structure_kernel detector)
+foreach(name features correlation distance_transform suppression structure_kernel pyramid_match detector)
   add_executable(bench_${name} cpp/${name}.cpp)
   target_link_libraries(bench_${name} PRIVATE partwise benchmark::benchmark_main)
 endforeach()

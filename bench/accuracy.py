@@ -19,9 +19,8 @@ def five_fold_ap(data: pw.Dataset) -> float:
     return float(np.mean([pw.Detector().fit(train).evaluate(test).ap50 for train, test in parts]))
 
 
-def honesty(detector: pw.Detector, test: pw.Dataset) -> tuple[float, float]:
-    """Expected calibration error above 0.2 in bins of 0.1, and the F1 lost to the best threshold."""
-    rankings = detector.rankings(test)
+def honesty(rankings: list) -> tuple[float, float]:
+    """Expected calibration error above 0.2, in bins of 0.1; F1 lost to the best threshold."""
     scores = np.concatenate([ranking.scores for _, ranking in rankings])
     errors = (np.concatenate([ranking.hits for _, ranking in rankings]) - scores)[scores > 0.2]
     bins = np.minimum(scores[scores > 0.2] * 10, 9).astype(int)
@@ -47,21 +46,26 @@ def small_tasks(material: Path) -> None:
         detector = pw.Detector().fit(train)
         large = detector.evaluate(enlarged(test, 4)).ap50
         row(
-            task, detector.evaluate(test).ap50, five_fold_ap(train), large, *honesty(detector, test)
+            task,
+            detector.evaluate(test).ap50,
+            five_fold_ap(train),
+            large,
+            *honesty(detector.rankings(test)),
         )
 
 
 def voc(material: Path) -> None:
     header("Class", "AP50", "voc-release5's", "Training, s", "Calibration error", "F1 lost")
     train, test = load_task(material, "voc2007")
-    results = []
+    results, rankings = [], []
     for name in VOC_CLASSES:
         detector = pw.Detector([name])
         training = seconds(lambda detector=detector: detector.fit(train))
         imported = pw.load(material / f"models/voc-release5/{name}_final.mat")
+        rankings += detector.rankings(test)
         results.append((detector.evaluate(test).ap50, imported.evaluate(test).ap50))
-        row(name, *results[-1], round(training), *honesty(detector, test))
-    row("mean", *np.mean(results, axis=0), "", "", "")
+        row(name, *results[-1], round(training), *honesty(rankings[-1:]))
+    row("all", *np.mean(results, axis=0), "", *honesty(rankings))
 
 
 def main() -> None:

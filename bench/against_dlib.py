@@ -1,22 +1,23 @@
 """Training and detection beside dlib, one thread each. Every figure comes from a new process."""
 
-import multiprocessing
-import resource
-import tempfile
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import partwise as pw
-from common import decoded, header, load_task, ms_each, parser_for, row, seconds
+from common import (
+    decoded,
+    file_mb,
+    header,
+    in_new_process,
+    load_task,
+    ms_each,
+    parser_for,
+    peak_mb,
+    row,
+    seconds,
+)
 from partwise.detection.evaluation import Ranking, Truth
-
-
-def peak_mb() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 
 
 def ours(train: pw.Dataset, test: pw.Dataset, _: float) -> list[Any]:
@@ -24,9 +25,7 @@ def ours(train: pw.Dataset, test: pw.Dataset, _: float) -> list[Any]:
     detector = pw.Detector()
     training = seconds(lambda: detector.fit(train))
     memory = peak_mb()
-    with tempfile.TemporaryDirectory() as folder:
-        detector.save(Path(folder, "model"))
-        size = Path(folder, "model").stat().st_size / 1e6 / len(detector.classes_)
+    size = file_mb(detector) / len(detector.classes_)
     detection = ms_each(detector.detect, decoded(test))
     return [
         detector.evaluate(test).ap50,
@@ -55,11 +54,6 @@ def dlibs(train: pw.Dataset, test: pw.Dataset, time_limit: float) -> list[Any]:
         ms_each(d.run, [d.prepare(image) for image in images]) for d in detectors.values()
     )
     return [np.mean(precisions), training, f"{detection:.1f}", memory, ""]
-
-
-def in_new_process(work: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
 
 
 def main() -> None:

@@ -1,9 +1,12 @@
 """What the benchmark scripts share."""
 
 import argparse
+import multiprocessing
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +46,34 @@ def ms_each(work: Callable[[Any], object], items: Sequence[Any], repeats: int = 
     work(items[0])
     passes = [seconds(lambda: [work(item) is None for item in items]) for _ in range(repeats)]
     return 1000 * statistics.median(passes) / len(items)
+
+
+def peak_mb() -> int:
+    """Linux's figure for this process alone; getrusage would inherit the parent's."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) >> 10
+
+
+def file_mb(model: Any) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder, "model"))
+        return Path(folder, "model").stat().st_size / 1e6
+
+
+def in_new_process(work: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def classify(model: Any, folder: Path, copies: int = 1) -> list[Any]:
+    """Accuracy, seconds of training from the files, its peak memory, and the file's size."""
+    return in_new_process(_classify, model, folder, copies)
+
+
+def _classify(model: Any, folder: Path, copies: int) -> list[Any]:
+    train, test = (pw.load_dataset(folder, split=name) for name in ("train", "test"))
+    time = seconds(lambda: model.fit(train.subset([*range(len(train))] * copies)))
+    memory = peak_mb()
+    return [model.score(test), f"{time:.1f}", memory, f"{file_mb(model):.0f}"]
 
 
 def vector_instruction_sets() -> list[str]:

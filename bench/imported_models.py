@@ -3,7 +3,6 @@
 import ctypes
 import json
 import os
-import resource
 import subprocess
 import sys
 from dataclasses import replace
@@ -19,6 +18,7 @@ from common import (
     load_task,
     ms_each,
     parser_for,
+    peak_mb,
     row,
     seconds,
     vector_instruction_sets,
@@ -136,7 +136,7 @@ def huge_images(model: pw.Detector, photos: list[np.ndarray]) -> None:
             [np.hstack(tiles[first : first + side]) for first in range(0, len(tiles), side)]
         )
         time, megapixels = seconds(lambda image=image: model.detect(image)), image.size / 3e6
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+        peak = peak_mb()
         tiled, whole = (model._engine.detect(image, 0, tile_cells=cells) for cells in (None, 10**9))
         row(
             round(megapixels),

@@ -86,3 +86,18 @@ def assert_same_detections(first, second):
         if field.name == "parts":
             ours, theirs = np.vstack(ours), np.vstack(theirs)
         np.testing.assert_array_equal(ours, theirs)
+
+
+def shapes(count, seed=0, names=("disc", "square", "wedge")):
+    """Cut-outs of noisy shapes, `count` of each, and their labels."""
+    rng, images = np.random.default_rng(seed), []
+    for index, name in enumerate(names * count):
+        picture = Image.fromarray(texture(64, 64 + 24 * (index % 2), seed + index) // 2)
+        x1, y1, x2, y2 = np.array([0.2, 0.2, 0.8, 0.8]) * (picture.size * 2) + rng.uniform(-5, 5, 4)
+        canvas, colour = ImageDraw.Draw(picture), tuple(rng.integers(170, 255, 3).tolist())
+        if name == "wedge":
+            canvas.polygon([x1, y2, x2, y2, (x1 + x2) / 2, y1], colour)
+        elif name != "background":
+            (canvas.ellipse if name == "disc" else canvas.rectangle)([x1, y1, x2, y2], colour)
+        images.append(np.asarray(picture))
+    return images, list(names * count)

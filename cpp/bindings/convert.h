@@ -42,5 +42,6 @@ ClassModel class_from(py::handle model);
 void bind_features(py::module_& module);
 void bind_search(py::module_& module);
 void bind_learning(py::module_& module);
+void bind_classification(py::module_& module);
 
 }  // namespace partwise::python

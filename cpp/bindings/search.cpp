@@ -56,6 +56,11 @@ void bind_candidates(py::module_& module) {
              }
              return out;
            })
+      .def("alternatives",
+           [](const Candidates& self, const Pyramid& pyramid) {
+             return Candidates{self.star,
+                               self.star->alternatives(self.items.at(0), pyramid.image_size())};
+           })
       .def("describe",
            [](const Candidates& self, const Pyramid& pyramid, const py::iterable& view_objects) {
              const std::vector<View> views = views_from(view_objects);

@@ -8,6 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from partwise import kernels as kernels
+    from partwise.classification.combined import ImageClassifier as ImageClassifier
+    from partwise.classification.object_bank import ObjectBank as ObjectBank
+    from partwise.classification.object_to_class import (
+        ObjectToClassClassifier as ObjectToClassClassifier,
+    )
+    from partwise.classification.pyramid_match import (
+        PyramidMatchClassifier as PyramidMatchClassifier,
+    )
+    from partwise.classification.structure.classifier import (
+        StructureKernelClassifier as StructureKernelClassifier,
+    )
+    from partwise.data.class_folders import LabelledImages as LabelledImages
     from partwise.data.dataset import Dataset as Dataset
     from partwise.data.load import load_dataset as load_dataset
     from partwise.detection.detections import Detections as Detections
@@ -18,6 +30,7 @@ if TYPE_CHECKING:
     from partwise.features import hog as hog
     from partwise.features import hog_pyramid as hog_pyramid
     from partwise.features import resize as resize
+    from partwise.kernels.object_to_class_kernel import ObjectToClass as ObjectToClass
     from partwise.loading import load as load
     from partwise.runtime import set_threads as set_threads
 
@@ -25,6 +38,13 @@ _HOMES = {
     "Dataset": "data.dataset",
     "Detections": "detection.detections",
     "Detector": "detection.detector",
+    "ImageClassifier": "classification.combined",
+    "ObjectBank": "classification.object_bank",
+    "ObjectToClass": "kernels.object_to_class_kernel",
+    "ObjectToClassClassifier": "classification.object_to_class",
+    "PyramidMatchClassifier": "classification.pyramid_match",
+    "LabelledImages": "data.class_folders",
+    "StructureKernelClassifier": "classification.structure.classifier",
     "PartwiseError": "errors",
     "PartwiseWarning": "errors",
     "distance_transform": "features",

@@ -1,8 +1,9 @@
 """What Partwise raises and warns with."""
 
+import math
 import warnings
 from collections.abc import Iterable
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class PartwiseError(ValueError):
@@ -37,3 +38,8 @@ def require_whole(name: str, value: object, low: int, high: int) -> None:
 def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise PartwiseError(f"{name} is {value!r}, but must be one of {listing(choices)}")
+
+
+def require_positive(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise PartwiseError(f"{name} is {value!r}, but must be a number above 0")

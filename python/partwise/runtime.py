@@ -1,8 +1,9 @@
 """Threads."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from typing import TypeVar
 
 from partwise import _core
@@ -36,3 +37,13 @@ def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def map_batched(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The same for items so quick that handing them over singly would cost more than they do."""
+    size = min(32, 1 + len(items) // (4 * _core.thread_count()))
+    batches = (items[first : first + size] for first in range(0, len(items), size))
+    if len(items) == 1:
+        return [function(items[0])]
+    results = map_in_order(lambda batch: [function(item) for item in batch], batches)
+    return list(chain.from_iterable(results))

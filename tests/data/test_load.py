@@ -79,10 +79,12 @@ def test_images_elsewhere(tmp_path):
         (lambda path: coco(path / "a.json", image_id=5), "annotation 1: image 5"),
         (lambda path: coco(path / "a.json", bbox=[1, 2]), "annotation 1"),
         (lambda path: coco(path / "a.json", bbox=[1, 2, 3, np.nan]), "finite"),
-        (lambda path: (path / "a.json").write_text("{"), "not valid JSON"),
+        (lambda path: (path / "a.json").write_text('{"images"'), "not valid JSON"),
         (lambda path: voc(path / "a.xml", xmin="left"), "<xmin> is 'left'"),
         (
-            lambda path: (path / "a.xml").write_text('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>'),
+            lambda path: (path / "a.xml").write_text(
+                '<!DOCTYPE a [<!ENTITY b "c">]><annotation>&b;</annotation>'
+            ),
             "not XML that can be read",
         ),
         (lambda path: None, "holds no"),

@@ -21,7 +21,8 @@ class Correlator {
 
   /// Writes the responses at `positions` into the same place of `out`. The filter must lie within
   /// the map at all of them.
-  void respond(const FeatureMap& map, const Rect& positions, const Planes& out) const;
+  void respond(const FeatureMap& map, const Rect& positions, const Planes& out,
+               int plane = 0) const;
 
  private:
   Size size_;

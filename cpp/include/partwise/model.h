@@ -15,6 +15,9 @@ inline constexpr int kMaxFilterSide = 256;
 struct Filter {
   Size size;
   std::vector<float> weights;  ///< rows x columns x channels
+
+  /// Throws std::invalid_argument if a value is out of range.
+  void validate(int channels) const;
 };
 
 struct Part {

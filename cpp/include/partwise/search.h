@@ -70,6 +70,10 @@ class StarSearch {
                                              std::span<const Box> objects, float min_overlap,
                                              float overlap_reward) const;
 
+  /// The candidate with all its parts moved alike from their anchors, once for each move that they
+  /// may make. A part that cannot make a move stays. The margins are not updated.
+  [[nodiscard]] std::vector<Candidate> alternatives(const Candidate& candidate, Size image) const;
+
   /// The pixels that a filter covers.
   [[nodiscard]] Box box_of(const Placement& placement, Size filter) const;
   [[nodiscard]] Box part_box(const Candidate& candidate, std::size_t part) const;

@@ -28,7 +28,8 @@ Correlator::Correlator(const Filter& filter)
   }
 }
 
-void Correlator::respond(const FeatureMap& map, const Rect& positions, const Planes& out) const {
+void Correlator::respond(const FeatureMap& map, const Rect& positions, const Planes& out,
+                         int plane) const {
   const simd::Loops& loops = simd::loops();
   const simd::PackedFilter filter =
       map.precision == Precision::kQuantised
@@ -39,7 +40,7 @@ void Correlator::respond(const FeatureMap& map, const Rect& positions, const Pla
     for (int x = positions.x1; x < positions.x2; x += loops.lanes) {
       loops.correlate(
           pointer_to(map.planes, x, y), filter, std::min(loops.tile_rows, positions.y2 - y),
-          std::min(loops.lanes, positions.x2 - x), out.at<float>(0, x, y), out.row_stride());
+          std::min(loops.lanes, positions.x2 - x), out.at<float>(plane, x, y), out.row_stride());
     }
   }
 }

@@ -10,16 +10,8 @@ namespace {
 
 constexpr double kLargest = 1e12;
 
-void validate_filter(const Filter& filter, int channels) {
-  require_within("a filter's width", filter.size.width, 1, kMaxFilterSide);
-  require_within("a filter's height", filter.size.height, 1, kMaxFilterSide);
-  require(std::cmp_equal(filter.weights.size(), filter.size.width * filter.size.height * channels),
-          "a filter must have ", channels, " channels");
-  for (const float weight : filter.weights) require_within("a weight", weight, -kLargest, kLargest);
-}
-
 void validate_part(const Part& part, int channels) {
-  validate_filter(part.filter, channels);
+  part.filter.validate(channels);
   require_within("octaves_down", part.octaves_down, 0, 2);
   for (const int anchor : {part.anchor_x, part.anchor_y}) {
     require_within("an anchor", anchor, -kMaxFilterSide, 4 * kMaxFilterSide);
@@ -32,6 +24,14 @@ void validate_part(const Part& part, int channels) {
 
 }  // namespace
 
+void Filter::validate(int channels) const {
+  require_within("a filter's width", size.width, 1, kMaxFilterSide);
+  require_within("a filter's height", size.height, 1, kMaxFilterSide);
+  require(std::cmp_equal(weights.size(), size.width * size.height * channels),
+          "a filter must have ", channels, " channels");
+  for (const float weight : weights) require_within("a weight", weight, -kLargest, kLargest);
+}
+
 void StarModel::validate() const {
   features.validate();
   require(!components.empty(), "a model needs a component");
@@ -43,7 +43,7 @@ void StarModel::validate() const {
   require_within("scale_radius", scale_radius, 0, 8);
   require(!std::isnan(floor), "floor is NaN");
   for (const Component& component : components) {
-    validate_filter(component.root, features.channels());
+    component.root.validate(features.channels());
     for (const Part& part : component.parts) validate_part(part, features.channels());
     const Box& window = component.window;
     for (const double edge : {window.x1, window.y1, window.x2, window.y2}) {

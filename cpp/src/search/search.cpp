@@ -187,6 +187,29 @@ std::vector<Candidate> StarSearch::match(const Pyramid& pyramid, LevelRange rang
   return best;
 }
 
+std::vector<Candidate> StarSearch::alternatives(const Candidate& candidate, Size image) const {
+  const LevelRange range = levels(image);
+  const std::vector<Part>& parts = model_.components[candidate.component].parts;
+  const int side = 2 * model_.max_shift + 1;
+  std::vector<Candidate> all;
+  for (int step = -model_.scale_radius; step <= model_.scale_radius; ++step) {
+    const std::size_t first = all.size();
+    all.resize(first + std::size_t{1} * side * side, candidate);
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+      const Placement rest = anchor(candidate.root, parts[part], step);
+      const Rect allowed =
+          filter(candidate.component, part + 1).positions_within(padded(image, rest.level));
+      if (rest.level < range.first - depth_ || rest.level >= range.end) continue;
+      for (int move = 0; move < side * side; ++move) {
+        const int x = rest.x + move % side - model_.max_shift,
+                  y = rest.y + move / side - model_.max_shift;
+        if (allowed.contains(x, y)) all[first + move].parts[part] = {rest.level, x, y};
+      }
+    }
+  }
+  return all;
+}
+
 Box StarSearch::box_of(const Placement& placement, Size filter) const {
   const double unit = model_.features.unit(placement.level);
   const auto pixels = [&](int cells) { return cells * unit; };

@@ -11,7 +11,7 @@ constexpr int kGramRows = 6;
 constexpr int kGramVectors = kRegisters / 8;
 
 PARTWISE_INLINE Floats base_kernel(const GramTerm& term, Floats dots, Floats norms) {
-  if (term.base == Base::kLinear) return dots;
+  if (term.base == Base::kLinear || term.base == Base::kLesser) return dots;
   if (term.base == Base::kPolynomial)
     return (dots * term.gamma + 1.0F) * (dots * term.gamma + 1.0F);
   return exp_negative(min(dots + dots - norms, Floats{}) * term.gamma);
@@ -31,17 +31,25 @@ void gram_tile(const GramBlock& block, int first_row, int first_column) {
   for (std::ptrdiff_t t = 0; t < block.term_count; ++t) {
     const GramTerm term = block.terms[t];
     Floats dots[kGramRows][kGramVectors] = {};
-    for (const auto end = dimension + term.size; dimension < end;
-         ++dimension, panel += kPanelWidth) {
-      Floats columns[kGramVectors];
-      PARTWISE_UNROLL
-      for (std::ptrdiff_t v = 0; v < kGramVectors; ++v) columns[v] = load(panel + v * kLanes);
-      PARTWISE_UNROLL
-      for (int row = 0; row < kGramRows; ++row) {
-        const Floats value = splat(rows[row][dimension]);
+    const auto accumulate = [&](auto add) __attribute__((always_inline)) {
+      for (const auto end = dimension + term.size; dimension < end;
+           ++dimension, panel += kPanelWidth) {
+        Floats columns[kGramVectors];
         PARTWISE_UNROLL
-        for (int v = 0; v < kGramVectors; ++v) dots[row][v] += value * columns[v];
+        for (std::ptrdiff_t v = 0; v < kGramVectors; ++v) columns[v] = load(panel + v * kLanes);
+        PARTWISE_UNROLL
+        for (int row = 0; row < kGramRows; ++row) {
+          const Floats value = splat(rows[row][dimension]);
+          PARTWISE_UNROLL
+          for (int v = 0; v < kGramVectors; ++v)
+            dots[row][v] = add(dots[row][v], value, columns[v]);
+        }
       }
+    };
+    if (term.base == Base::kLesser) {
+      accumulate([](Floats sum, Floats a, Floats b) { return sum + min(a, b); });
+    } else {
+      accumulate([](Floats sum, Floats a, Floats b) { return sum + a * b; });
     }
     const float* column_norms = block.panel_norms + t * kPanelWidth + first_column;
     PARTWISE_UNROLL
@@ -87,6 +95,14 @@ float dot_bytes(const std::uint8_t* bytes, const float* weights, int count) {
 template <typename Value>
 void add_scaled(const Value* __restrict values, float factor, int count, float* __restrict sums) {
   for (int i = 0; i < count; ++i) sums[i] += factor * static_cast<float>(values[i]);
+}
+
+template <typename Value>
+void add_least(const Value* __restrict values, Value limit, float factor, int count,
+               float* __restrict sums) {
+  for (int i = 0; i < count; ++i) {
+    sums[i] += factor * static_cast<float>(values[i] < limit ? values[i] : limit);
+  }
 }
 
 }  // namespace

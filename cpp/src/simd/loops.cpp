@@ -28,10 +28,14 @@ extern const Loops kLoops = {
     .correlate = correlate,
     .best_cell = best_cell,
     .select_above = select_above,
+    .greatest = greatest,
+    .best_difference = best_difference,
     .gram = gram,
     .dot_bytes = dot_bytes,
     .add_bytes = add_scaled<std::uint8_t>,
     .add_floats = add_scaled<float>,
+    .add_least_bytes = add_least<std::uint8_t>,
+    .add_least_floats = add_least<float>,
 };
 
 }  // namespace partwise::simd::PARTWISE_ISA

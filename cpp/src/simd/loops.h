@@ -83,7 +83,7 @@ struct PackedFilter {
   bool quantised;
 };
 
-enum class Base : std::uint8_t { kLinear, kPolynomial, kRbf };
+enum class Base : std::uint8_t { kLinear, kPolynomial, kRbf, kLesser };
 
 struct GramTerm {
   int size;
@@ -150,12 +150,21 @@ struct Loops {
   /// Writes the indices of the values that reach `floor`, and returns their number.
   int (*select_above)(const float* values, int count, float floor, std::int32_t* indices);
 
+  /// The greatest of rows x columns values.
+  float (*greatest)(const float* values, std::ptrdiff_t stride, int rows, int columns);
+  /// The first index at which values - costs is greatest. Reads no further than `count`.
+  int (*best_difference)(const float* values, const float* costs, int count);
+
   void (*gram)(const GramBlock& block);
   float (*dot_bytes)(const std::uint8_t* bytes, const float* weights, int count);
   /// sums += factor * bytes
   void (*add_bytes)(const std::uint8_t* bytes, float factor, int count, float* sums);
   /// sums += factor * values
   void (*add_floats)(const float* values, float factor, int count, float* sums);
+  /// sums += factor * min(values, limit)
+  void (*add_least_bytes)(const std::uint8_t* values, std::uint8_t limit, float factor, int count,
+                          float* sums);
+  void (*add_least_floats)(const float* values, float limit, float factor, int count, float* sums);
 };
 
 /// The table in use.

@@ -78,6 +78,10 @@ void correlate(const PlanePointer& features, const PackedFilter& filter, int row
       features, filter, rows, columns, out, out_stride);
 }
 
+PARTWISE_INLINE float greatest_lane(Floats values) {
+  return reduce(values, [](Floats a, Floats b) { return max(a, b); });
+}
+
 int best_cell(const float* scores, std::ptrdiff_t stride, const float* row_costs, int rows,
               const float* column_costs, int columns) {
   // The position rides in the low byte of each value, so that a plain maximum finds both.
@@ -93,8 +97,39 @@ int best_cell(const float* scores, std::ptrdiff_t stride, const float* row_costs
     }
     best = numbers < columns ? max(best, best_here) : best;
   }
-  const float greatest = reduce(best, [](Floats a, Floats b) { return max(a, b); });
-  return load_as<std::int32_t>(&greatest) & 0xff;
+  const float value = greatest_lane(best);
+  return load_as<std::int32_t>(&value) & 0xff;
+}
+
+float greatest(const float* values, std::ptrdiff_t stride, int rows, int columns) {
+  Floats best = splat(-__builtin_inff());
+  for (int column = 0; column < columns; column += kLanes) {
+    Floats best_here = best;
+    for (int row = 0; row < rows; ++row)
+      best_here = max(best_here, load(values + row * stride + column));
+    best = lane_numbers(Lanes{}) + column < columns ? best_here : best;
+  }
+  return greatest_lane(best);
+}
+
+int best_difference(const float* values, const float* costs, int count) {
+  Floats best = splat(-__builtin_inff()), places{};
+  int i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const Floats differences = load(values + i) - load(costs + i);
+    places = differences > best ? splat(static_cast<float>(i)) : places;
+    best = max(differences, best);
+  }
+  float value = greatest_lane(best);
+  places += to_floats(lane_numbers(Lanes{}));
+  auto place = static_cast<int>(-greatest_lane(best == value ? -places : splat(-1e9F)));
+  for (; i < count; ++i) {
+    if (values[i] - costs[i] > value) {
+      value = values[i] - costs[i];
+      place = i;
+    }
+  }
+  return place;
 }
 
 int select_above(const float* values, int count, float floor, std::int32_t* indices) {

@@ -49,6 +49,17 @@ def train(
     data: Data,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     classes: Annotated[str | None, Option(metavar="A,B", help="Learn only these.")] = None,
+    method: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="For class folders: structure, pyramid-match or object-to-class.  "
+            "[default: the sum of the last two]",
+        ),
+    ] = None,
+    filters: Annotated[
+        str | None, Option(metavar="PATH", help="For object-to-class: Object Bank, or detectors.")
+    ] = None,
     mirror: Annotated[bool, Option(help="Whether a mirror image is the same object.")] = True,
     rotations: Annotated[int, Option(metavar="N", help="Search at N angles.")] = 1,
     memory: Annotated[int, Option(metavar="MB", help="Memory for cached features.")] = 400,
@@ -57,23 +68,39 @@ def train(
     split: Split = None,
     threads: Threads = None,
 ) -> None:
-    """Train a detector from images with boxes."""
+    """Train a detector from boxes, or a classifier from a folder for each class."""
     import partwise as pw
-    from partwise.cli.inputs import read_data, require_new_model_path
+    from partwise.classification.methods import classifier_type
+    from partwise.cli.inputs import read_data, refuse_options, require_new_model_path
     from partwise.data.load import TRAINING_SPLITS
+    from partwise.progress import showing_progress
 
     pw.set_threads(threads)
     require_new_model_path(output)
     dataset = read_data(data, images, split, TRAINING_SPLITS)
-    names = (
-        None if classes is None else [name.strip() for name in classes.split(",") if name.strip()]
-    )
-    detector = pw.Detector(
-        names, mirror=mirror, rotations=rotations, memory_mb=memory, random_state=seed, verbose=True
-    )
-    detector.fit(dataset).save(output)
+    names = [name.strip() for name in (classes or "").split(",") if name.strip()]
+    if isinstance(dataset, pw.Dataset):
+        refuse_options("a detector", method=method not in (None, "structure"), filters=filters)
+        model: Any = pw.Detector(
+            names or None, mirror=mirror, rotations=rotations, memory_mb=memory
+        )
+    else:
+        model, dataset = (
+            classifier_type(method or "combined")(),
+            dataset.only(names) if names else dataset,
+        )
+        refuse_options(
+            f"the method {model.KIND}",
+            rotations=rotations != 1,
+            filters=filters and not hasattr(model, "filters"),
+        )
+        settings = {"mirror": mirror, "filters": filters.split(",") if filters else "learned"}
+        model.set_params(**{key: value for key, value in settings.items() if hasattr(model, key)})
+    model.random_state = seed
+    with showing_progress():
+        model.fit(dataset).save(output)
     tell(f"saved {output}")
-    print(f"Out of fold, on the training images:\n{detector.validation_}")
+    print(f"Out of fold, on the training images:\n{model.validation_}")
 
 
 @app.command()
@@ -89,22 +116,22 @@ def predict(
     exhaustive: Exhaustive = False,
     threads: Threads = None,
 ) -> None:
-    """Find objects in images."""
+    """Find objects in images, or classify them."""
     import partwise as pw
-    from partwise.cli.inputs import read_model
+    from partwise.cli.inputs import detection_options, read_model
     from partwise.cli.predict import predict_files
 
     pw.set_threads(threads)
-    options = {"min_size": min_size, "max_size": max_size, "overlap": overlap}
-    failures = predict_files(
-        read_model(model),
-        inputs,
-        as_json,
-        draw,
+    loaded = read_model(model)
+    options = detection_options(
+        loaded,
         threshold=threshold,
-        exhaustive=exhaustive,
-        **options,
+        min_size=min_size,
+        max_size=max_size,
+        overlap=overlap,
+        exhaustive=exhaustive or None,
     )
+    failures = predict_files(loaded, inputs, as_json, draw, options)
     raise typer.Exit(2 if failures else 0)
 
 
@@ -124,15 +151,22 @@ def evaluate(
 ) -> None:
     """Score a model on labelled images."""
     import partwise as pw
-    from partwise.cli.inputs import read_data, read_model
+    from partwise.cli.inputs import detection_options, read_data, read_model
     from partwise.data.load import TEST_SPLITS
     from partwise.progress import showing_progress
 
     pw.set_threads(threads)
-    detector, dataset = read_model(model), read_data(data, images, split, TEST_SPLITS)
-    options: dict[str, Any] = {"min_size": min_size, "max_size": max_size, "overlap": overlap}
+    loaded, dataset = read_model(model), read_data(data, images, split, TEST_SPLITS)
+    options = detection_options(
+        loaded,
+        threshold=threshold,
+        min_size=min_size,
+        max_size=max_size,
+        overlap=overlap,
+        exhaustive=exhaustive or None,
+    )
     with showing_progress():
-        result = detector.evaluate(dataset, threshold=threshold, exhaustive=exhaustive, **options)
+        result = loaded.evaluate(dataset, **options)
     print(json.dumps(result.to_record()) if as_json else result)
 
 

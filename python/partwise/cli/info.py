@@ -1,11 +1,12 @@
 """`partwise info`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import partwise
 from partwise import _core
 from partwise.detection.detector import Detector
-from partwise.errors import counted
+from partwise.errors import counted, listing
 from partwise.models.archive import FORMAT_VERSION
 from partwise.models.types import ClassModel
 
@@ -20,7 +21,13 @@ def describe_installation() -> str:
     )
 
 
-def describe_model(detector: Detector) -> str:
+def describe_model(detector: Any) -> str:
+    if not isinstance(detector, Detector):
+        return (
+            f"{detector.KIND} classifier of {counted(len(detector.classes_), 'class')}: "
+            f"{listing(detector.classes_, 200)}\n"
+            f"out of fold: accuracy {detector.validation_.accuracy:.3f}"
+        )
     lines = [f"detector of {counted(len(detector.models_), 'class')}"]
     for model in detector.models_:
         lines += [model.name, *(f"  {line}" for line in _describe_class(model))]

@@ -2,31 +2,42 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import partwise as pw
 from partwise.cli import tell
 from partwise.errors import PartwiseError, counted
 from partwise.files import require_writable
 
-if TYPE_CHECKING:
-    from partwise.data.dataset import Dataset
-    from partwise.detection.detector import Detector
 
-
-def read_data(
-    path: Path, images: Path | None, split: str | None, prefer: Sequence[str]
-) -> "Dataset":
+def read_data(path: Path, images: Path | None, split: str | None, prefer: Sequence[str]) -> Any:
     data = pw.load_dataset(path, images=images, split=split, prefer=prefer)
     part = f"the {data.split_name} split of " if data.split_name else ""
-    boxes = counted(sum(data.classes.values()), "box")
-    tell(f"using {part}{path}: {counted(len(data), 'image')}, {boxes}")
+    content = counted(len(data.classes), "class")
+    if isinstance(data, pw.Dataset):
+        content = counted(sum(data.classes.values()), "box")
+    tell(f"using {part}{path}: {counted(len(data), 'image')}, {content}")
     return data
 
 
-def read_model(argument: str) -> "Detector":
+def read_model(argument: str) -> Any:
     first, *more = [argument] if Path(argument).exists() else argument.split(",")
     return pw.load(first, *more)
+
+
+def refuse_options(subject: str, **given: object) -> None:
+    if names := [name for name, value in given.items() if value]:
+        raise PartwiseError(
+            f"--{names[0].replace('_', '-')} does not apply to {subject}; leave it out"
+        )
+
+
+def detection_options(model: object, **options: object) -> dict[str, Any]:
+    """Those that were given."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(model, pw.Detector):
+        refuse_options("a classifier", **dict.fromkeys(given, True))
+    return given
 
 
 def require_new_model_path(path: Path) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -122,24 +122,28 @@ class Dataset:
         """The number of boxes of each class, by name."""
         return dict(sorted(Counter(label for sample in self for label in sample.labels).items()))
 
-    def require_classes(self, names: Iterable[str]) -> None:
-        known = self.classes
-        if unknown := [name for name in names if name not in known]:
-            raise PartwiseError(
-                f"{self.source}: has no class {listing(map(repr, unknown))}; "
-                f"choose among {listing(known, 30)}"
-            )
-
     def subset(self, indices: Iterable[int]) -> Self:
         return type(self)([self.samples[i] for i in indices], self.source, self.split_name)
 
     def split(self, test_size: float = 0.25, random_state: int | None = 0) -> tuple[Self, Self]:
         """A training part, and a test part with the share `test_size` of the images."""
-        if not 0 < test_size < 1 or len(self) < 2:
-            raise PartwiseError(
-                f"cannot split {len(self)} images at {test_size}; "
-                "it takes two images and a test_size between 0 and 1"
-            )
+        require_share(test_size, len(self))
         order = np.random.default_rng(random_state).permutation(len(self))
         count = min(max(round(test_size * len(self)), 1), len(self) - 1)
         return self.subset(np.sort(order[count:])), self.subset(np.sort(order[:count]))
+
+
+def require_classes(source: str, names: Iterable[str], known: Collection[str]) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise PartwiseError(
+            f"{source}: has no class {listing(map(repr, unknown))}; "
+            f"choose among {listing(known, 30)}"
+        )
+
+
+def require_share(test_size: float, images: int) -> None:
+    if not 0 < test_size < 1 or images < 2:
+        raise PartwiseError(
+            f"cannot split {images} images at {test_size}; "
+            "it takes two images and a test_size between 0 and 1"
+        )

@@ -2,20 +2,25 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from partwise.data.class_folders import LabelledImages, label_by_folder
 from partwise.data.coco import read_coco
 from partwise.data.dataset import Dataset
-from partwise.data.images import visible_files
+from partwise.data.images import image_files, visible_files
 from partwise.data.locate import ImageFinder
 from partwise.data.voc import read_voc
-from partwise.errors import PartwiseError, listing
+from partwise.errors import PartwiseError, counted, listing, warn
 from partwise.files import PathLike
 
 TRAINING_SPLITS = ("train", "trainval")
 TEST_SPLITS = ("test", "val")
 _SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+_MARKS = {".json": b'"images"', ".xml": b"<annotation"}
 _READERS = {".json": read_coco, ".xml": read_voc}
 
 
@@ -25,8 +30,9 @@ def load_dataset(
     images: PathLike | None = None,
     split: str | None = None,
     prefer: Sequence[str] = (),
-) -> Dataset:
-    """Read a COCO file, a Pascal VOC file, or a folder of either.
+) -> Any:
+    """Read a COCO file, a Pascal VOC file, or a folder of either, as a `Dataset`; or a
+    folder with one folder of images for each class, as `LabelledImages`.
 
     `images` is the folder of the images, where they are not found beside the annotations. `split`
     names the part to read. Without it, the first of `prefer` that exists is read, or else all.
@@ -37,15 +43,10 @@ def load_dataset(
     if images is not None and not Path(images).is_dir():
         raise PartwiseError(f"{images}: no such folder of images; check the path")
     files = _annotation_files(source)
+    if not files and source.is_dir():
+        return _load_class_folders(source, split, prefer)
     splits = _splits(source, files) if source.is_dir() else {}
-    name = (
-        next((name for name in prefer if name in splits), None) if split is None else _spelt(split)
-    )
-    if name is not None and name not in splits:
-        choices = f"choose among {listing(splits)}" if splits else "it has no splits"
-        raise PartwiseError(f"{source}: has no split {split!r}; {choices}")
-    if name is None and prefer and len(splits) > 1:
-        raise PartwiseError(f"{source}: has the splits {listing(splits)}; choose one with --split")
+    name = _choose_split(source, splits, split, prefer)
     finder = ImageFinder([Path(images)] if images is not None else _image_folders(source))
     samples = [
         sample
@@ -57,9 +58,50 @@ def load_dataset(
     return Dataset(samples, str(source), name)
 
 
+def _choose_split(
+    source: Path, splits: Collection[str], split: str | None, prefer: Sequence[str]
+) -> str | None:
+    name = (
+        next((name for name in prefer if name in splits), None) if split is None else _spelt(split)
+    )
+    if name is not None and name not in splits:
+        choices = f"choose among {listing(splits)}" if splits else "it has no splits"
+        raise PartwiseError(f"{source}: has no split {split!r}; {choices}")
+    if name is None and prefer and len(splits) > 1:
+        raise PartwiseError(f"{source}: has the splits {listing(splits)}; choose one with --split")
+    return name
+
+
+def _load_class_folders(source: Path, split: str | None, prefer: Sequence[str]) -> LabelledImages:
+    files = image_files(source)
+    places = [file.relative_to(source).parts for file in files]
+    # A class may be called "train"; a split has folders in it.
+    flat = {place[0] for place in places if len(place) == 2}
+    nested = sorted({place[0] for place in places if len(place) > 2} - flat)
+    splits = {
+        _spelt(top): source / top for top in nested if _spelt(top) in TRAINING_SPLITS + TEST_SPLITS
+    }
+    name = _choose_split(source, splits, split, prefer)
+    roots = [splits[name]] if name else list(splits.values()) or [source]
+    labels = {file: label for root in roots for file, label in label_by_folder(files, root).items()}
+    if not labels or {label.lower() for label in labels.values()} <= {"images", "jpegimages"}:
+        raise PartwiseError(
+            f"{source}: holds no COCO or Pascal VOC annotations, and no folders of images by class"
+        )
+    if not splits and len(labels) < len(files):
+        warn(
+            f"{source}: left out {counted(len(files) - len(labels), 'image')} in no class's folder"
+        )
+    return LabelledImages(list(labels), np.array(list(labels.values())), str(source), name)
+
+
 def _annotation_files(source: Path) -> list[Path]:
     files = visible_files(source) if source.is_dir() else [source]
     by_suffix = {suffix: [f for f in files if f.suffix.lower() == suffix] for suffix in _READERS}
+    if source.is_dir():  # Class folders often hold a stray file of settings or credits.
+        by_suffix = {
+            s: [f for f in own if _MARKS[s] in f.read_bytes()] for s, own in by_suffix.items()
+        }
     return max(by_suffix.values(), key=len)
 
 

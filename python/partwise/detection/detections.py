@@ -30,6 +30,20 @@ class Detections:
     parts: Array = field(repr=False)
     """For each object, an array of its parts' boxes. They may reach beyond the image."""
 
+    @classmethod
+    def of_whole_image(cls, size: tuple[int, int], label: str, score: float) -> Self:
+        """A classifier's answer, for drawing."""
+        zero, box = np.zeros(1, np.float32), np.array([[0.0, 0, *size]])
+        return cls(
+            box,
+            np.array([score], np.float32),
+            zero,
+            np.array([label]),
+            zero,
+            zero,
+            np.zeros((1, 0, 4)),
+        )
+
     def __len__(self) -> int:
         return len(self.scores)
 

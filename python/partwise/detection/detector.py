@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from partwise import _core
+from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
 from partwise.data.images import ImageLike, read_pixels
 from partwise.detection.detections import Detections
@@ -234,6 +235,10 @@ class Detector:
 def _as_dataset(
     data: Any, boxes: Iterable[ArrayLike] | None, labels: Iterable[Any] | None
 ) -> Dataset:
+    if isinstance(data, LabelledImages):
+        raise PartwiseError(
+            f"{data.source}: has class folders but no boxes, which a detector needs"
+        )
     if isinstance(data, Dataset) == (boxes is not None):
         raise PartwiseError(
             "give either a data set from pw.load_dataset, or images and their boxes"

@@ -20,6 +20,13 @@ def principal_axes(rows: Floats, count: int, rng: np.random.Generator) -> Floats
     return _orthonormal(_core.dot_products(mixtures, transposed))[:count]
 
 
+def whitened_axes(rows: Floats, count: int, power: float, rng: np.random.Generator) -> Floats:
+    """Principal axes over their spreads to `power`, so that the first few do not decide alone."""
+    axes = principal_axes(rows, count, rng)
+    spreads = _core.dot_products(rows, axes).std(axis=0) + 1e-9
+    return axes * (spreads / spreads.max() + 1e-3)[:, None] ** -power
+
+
 def _orthonormal(rows: Floats) -> Floats:
     """The strongest direction first; those without variance become zero."""
     wide = rows.astype(np.float64)

@@ -7,6 +7,8 @@ import numpy as np
 from partwise import _core
 from partwise.arrays import Array, Floats
 
+FOLDS = 5
+
 
 @dataclass(frozen=True)
 class KernelSvm:
@@ -32,3 +34,9 @@ def fit_svm(
     multipliers = np.zeros_like(labels) if start is None else start * labels
     margins, multipliers = _core.fit_kernel_svm(gram, labels, costs, multipliers, tolerance, 1.0)
     return KernelSvm(multipliers * labels, margins)
+
+
+def ranking_quality(margins: Array, signs: Array) -> float:
+    """Average precision of the examples with the sign +1 against those with -1."""
+    hits = signs[signs != 0][np.argsort(-margins[signs != 0], kind="stable")] > 0
+    return float((np.cumsum(hits) / np.arange(1, len(hits) + 1))[hits].mean())

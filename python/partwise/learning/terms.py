@@ -7,7 +7,7 @@ import numpy as np
 
 from partwise import _core
 from partwise.arrays import Array, Floats
-from partwise.learning.reduction import principal_axes, typical_square_distance
+from partwise.learning.reduction import typical_square_distance, whitened_axes
 from partwise.models.types import KernelTerm, Projection, Quantised, View
 from partwise.runtime import map_in_order
 
@@ -61,13 +61,6 @@ def layout_plans(parts: int, weight: float) -> list[TermPlan]:
     return [TermPlan(f"layout {index + 1}", 3, 3, weight, sharpness=1.0) for index in range(parts)]
 
 
-def _whitened_axes(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """Principal axes, scaled so that the first few do not decide every distance."""
-    axes = principal_axes(rows, count, rng)
-    spreads = _core.dot_products(rows, axes).std(axis=0) + 1e-9
-    return axes * (spreads / spreads.max() + 1e-3)[:, None] ** -_WHITENING
-
-
 def fit_projections(
     plans: list[TermPlan], descriptions: Floats, seed: int
 ) -> tuple[Projection, ...]:
@@ -79,10 +72,15 @@ def fit_projections(
         axes = (
             np.eye(plan.length)
             if plan.length <= plan.size
-            else _whitened_axes(rows, plan.size, rng)
+            else whitened_axes(rows, plan.size, _WHITENING, rng)
         )
         basis = Quantised.of(axes, shared_along=1)
         reduced = _core.dot_products(rows, basis.values())
+        if plan.base == "linear":  # To about 1 on its diagonal, like the others.
+            basis = Quantised(
+                basis.codes, basis.scales / (length := np.sqrt(reduced.var(axis=0).sum() + 1e-12))
+            )
+            reduced = reduced / length
         centre = reduced.mean(axis=0)
         term = fit_term(reduced - centre, plan.base, plan.weight, rng, plan.sharpness)
         return Projection(plan.name, starts[index], basis, centre, term)

@@ -63,9 +63,11 @@ class Archive:
         except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
             raise self.damaged(error) from None
 
-    def read(self, expected: type[Record]) -> Record:
+    def read(self, expected: type[Record], key: str | None = None) -> Record:
         try:
-            return _decode(self._model, expected, self._tensors)
+            return _decode(
+                self._model if key is None else self._model[key], expected, self._tensors
+            )
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
             raise self.damaged(error) from None
 

@@ -14,12 +14,12 @@ from partwise.data.boxes import clipped, overlaps, sides
 from partwise.data.dataset import Sample
 from partwise.data.images import ImageLike, read_pixels, to_picture
 from partwise.detection.evaluation import Truth
+from partwise.learning.svm import FOLDS
 from partwise.models.types import StarModel
 from partwise.progress import track
 from partwise.runtime import map_in_order
 
 Result = TypeVar("Result")
-FOLDS = 5
 _CLOSE_UP_SHARE = 0.8
 _MOST_CLOSE_UPS = 160
 _LEAST_SIDE = 1.5

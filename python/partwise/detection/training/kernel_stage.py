@@ -7,12 +7,13 @@ from scipy.linalg import cho_factor, cho_solve
 
 from partwise import _core
 from partwise.arrays import Array, Floats
-from partwise.detection.training.examples import FOLDS, Examples, Scene
+from partwise.detection.training.examples import Examples, Scene
 from partwise.detection.training.proposals import THINNING, Proposals, Proposer
 from partwise.detection.training.terms import plan_terms
-from partwise.learning.svm import fit_svm
+from partwise.learning.mining import ExampleKernel, fit_with_mining
+from partwise.learning.svm import FOLDS
 from partwise.learning.terms import fit_projections
-from partwise.models.types import KernelModel, KernelTerm, Projection, Quantised, StarModel, View
+from partwise.models.types import KernelModel, Projection, Quantised, StarModel, View
 from partwise.runtime import map_in_order
 
 _POSITIVE_OVERLAP = 0.62
@@ -21,13 +22,8 @@ _MOVABLE_OVERLAP = 0.5
 _COST = 1.0
 _RIDGE = 1.0
 _MOST_POSITIVES = 1500
-_NEW_NEGATIVES = 1200
-_EASY = -1.05
-_MINING_ROUNDS = 4
-_FEW_VIOLATORS = 100
 _MOST_MOVABLE = 1500
 _PCA_EXAMPLES = 1500
-_BATCH = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +48,13 @@ def fit_kernel_stage(
     examples.release()
 
     coded = Quantised.of(proposals.vectors, shared_along=0)
-    machine = _Machine(coded, [projection.term for projection in projections])
+    machine = ExampleKernel(coded, [projection.term for projection in projections])
     folds = np.array([scene.fold for scene in examples.scenes])[proposals.scenes]
-    members, margin_weights = _fit_margins(machine, proposals, folds, rng)
+    positives = rng.permutation(np.flatnonzero(proposals.overlaps >= _POSITIVE_OVERLAP))
+    negatives = rng.permutation(np.flatnonzero(proposals.overlaps < _NEGATIVE_OVERLAP))
+    members, margin_weights = fit_with_mining(
+        machine, positives[:_MOST_POSITIVES], negatives, folds, _COST
+    )
     movable, move_weights = _fit_moves(machine, proposals, folds, rng)
 
     used = np.union1d(members, movable)
@@ -79,29 +79,6 @@ def fit_kernel_stage(
         tuple(scene.name for scene in examples.scenes),
     )
     return KernelFit(model, proposer.floor, proposals[searched], outputs)
-
-
-class _Machine:
-    """The kernel between proposals, as they will be stored. Each intercept is its weights' sum."""
-
-    def __init__(self, coded: Quantised, terms: list[KernelTerm]) -> None:
-        self._coded = coded
-        self._terms = terms
-
-    def _vectors(self, chosen: Array) -> Floats:
-        return self._coded.codes[chosen] * self._coded.scales
-
-    def gram(self, chosen: Array) -> Floats:
-        vectors = self._vectors(chosen)
-        return _core.StructureKernel(self._terms, vectors)(vectors)
-
-    def predict(self, chosen: Array, members: Array, weights: Floats) -> Array:
-        needed = weights.any(axis=0)
-        kernel = _core.StructureKernel(self._terms, self._vectors(members[needed]))
-        weights = np.ascontiguousarray(weights[:, needed])
-        batches = np.array_split(chosen, 1 + len(chosen) // _BATCH)
-        sums = [_core.dot_products(kernel(self._vectors(batch)), weights) for batch in batches]
-        return np.concatenate(sums) + weights.sum(axis=1)
 
 
 def _sample_descriptions(examples: Examples, proposer: Proposer, views: tuple[View, ...]) -> Floats:
@@ -132,43 +109,8 @@ def _gather(
     return Proposals.join(list(examples.map(gather, examples.scenes, "kernel examples")))
 
 
-def _fit_margins(
-    machine: _Machine, proposals: Proposals, folds: Array, rng: np.random.Generator
-) -> tuple[Array, Floats]:
-    """The working set, and its weights without each fold and then with all."""
-    positives = rng.permutation(np.flatnonzero(proposals.overlaps >= _POSITIVE_OVERLAP))
-    negatives = rng.permutation(np.flatnonzero(proposals.overlaps < _NEGATIVE_OVERLAP))
-    positive = proposals.overlaps >= _POSITIVE_OVERLAP
-    costs = np.full(len(proposals), _COST)
-    weights = np.zeros(len(proposals), np.float32)
-    positives = positives[:_MOST_POSITIVES]
-    members = np.concatenate([positives, negatives[:_NEW_NEGATIVES]])
-    for _ in range(_MINING_ROUNDS):
-        svm = fit_svm(
-            machine.gram(members), positive[members], costs[members], weights[members], 0.05
-        )
-        weights[members] = svm.coefficients
-        # Easy examples leave. Support vectors stay, or the next machine would forget their kind.
-        staying = members[positive[members] | (svm.margins > _EASY)]
-        others = negatives[~np.isin(negatives, staying)]
-        margins = machine.predict(others, members, svm.coefficients[None])[:, 0]
-        hardest = np.argsort(-margins, kind="stable")[:_NEW_NEGATIVES]
-        members = np.concatenate([staying, others[hardest[margins[hardest] > _EASY]]])
-        if (margins > -0.9).sum() < _FEW_VIOLATORS:
-            break
-    gram = machine.gram(members)
-    whole = fit_svm(gram, positive[members], costs[members], weights[members]).coefficients
-
-    def without(fold: int) -> Floats:
-        return fit_svm(
-            gram, positive[members], costs[members] * (folds[members] != fold), whole
-        ).coefficients
-
-    return members, np.array([*map_in_order(without, range(FOLDS)), whole])
-
-
 def _fit_moves(
-    machine: _Machine, proposals: Proposals, folds: Array, rng: np.random.Generator
+    machine: ExampleKernel, proposals: Proposals, folds: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Kernel ridge regression, for the same folds."""
     movable = rng.permutation(np.flatnonzero(proposals.overlaps >= _MOVABLE_OVERLAP))

@@ -9,11 +9,12 @@ import numpy as np
 
 from partwise import _core
 from partwise.arrays import Array
-from partwise.detection.training.examples import FOLDS, Examples, Scene
+from partwise.detection.training.examples import Examples, Scene
 from partwise.detection.training.parts import HARD, add_parts
 from partwise.detection.training.windows import Windows, fit_component
 from partwise.errors import PartwiseError
 from partwise.learning.reduction import principal_axes
+from partwise.learning.svm import FOLDS
 from partwise.models.pruning import partial_margins, with_cutoffs
 from partwise.models.types import Component, StarModel, mirror_cells
 from partwise.runtime import map_in_order
@@ -66,7 +67,7 @@ class LatentTrainer:
         if without_fold is not None:
             components = [
                 with_cutoffs(
-                    fit_component(component, windows, without_fold).component,
+                    fit_component(component, windows, windows.folds != without_fold).component,
                     [part.cutoff for part in component.parts],
                 )
                 if (windows.positive & (windows.folds != without_fold)).any()

@@ -17,33 +17,41 @@ _COVERED = 0.8
 _HOG = slice(0, 31)
 
 
-def add_parts(components: list[Component], count: int) -> list[Component]:
+def add_parts(components: list[Component], count: int, symmetric: bool = False) -> list[Component]:
     """Each component gets parts over the same shares of its root, so the kernel can pair them."""
     energies = [(np.maximum(c.root[..., _HOG], 0) ** 2).sum(axis=2) for c in components]
     energy = sum(_resized(e / max(e.sum(), 1e-12), _GRID, _GRID) for e in energies)
     aspect = np.exp(np.mean([np.log(c.root.shape[1] / c.root.shape[0]) for c in components]))
-    regions = choose_regions(np.asarray(energy), count, float(aspect))
+    regions = choose_regions(np.asarray(energy), count, float(aspect), symmetric)
     return [replace(c, parts=tuple(_cut_part(c, region) for region in regions)) for c in components]
 
 
-def choose_regions(energy: Array, count: int, aspect: float) -> list[Array]:
-    """Boxes as shares of the root, strongest first. Each takes the shape that suits it best."""
+def choose_regions(energy: Array, count: int, aspect: float, symmetric: bool) -> list[Array]:
+    """Boxes as shares of the root, strongest first. Each takes the shape that suits it best.
+
+    If `symmetric`, each lies on the middle line or comes with its mirror image.
+    """
     area = _COVERED * _GRID**2 / count
-    widths = {round(np.sqrt(area * shape / aspect)) for shape in (0.6, 1, 1.6)}
-    shapes = [
-        (int(np.clip(round(area / w), 2, _GRID)), w)
-        for w in sorted({int(np.clip(w, 2, _GRID)) for w in widths})
-    ]
-    energy, regions = energy.copy(), []
-    for _ in range(count):
-        means = [sliding_window_view(energy, shape).mean(axis=(2, 3)) for shape in shapes]
-        best = int(np.argmax([mean.max() for mean in means]))
-        (y, x), (height, width) = (
-            np.unravel_index(means[best].argmax(), means[best].shape),
-            shapes[best],
-        )
-        energy[y : y + height, x : x + width] *= 0.01
-        regions.append(np.array([x, y, x + width, y + height]) / _GRID)
+    widths = {
+        int(np.clip(round(np.sqrt(area * shape / aspect)), 2, _GRID)) for shape in (0.6, 1, 1.6)
+    }
+    widths |= {width + width % 2 for width in widths if symmetric}
+    shapes = [(int(np.clip(round(area / width), 2, _GRID)), width) for width in sorted(widths)]
+    energy = energy + symmetric * energy[:, ::-1] + 1e-9
+    regions: list[Array] = []
+    while len(regions) < count:
+        options = []
+        for height, width in shapes:
+            means = sliding_window_view(energy, (height, width)).mean(axis=(2, 3))
+            left = np.arange(means.shape[1])
+            paired = (2 * (left + width) <= _GRID) & (len(regions) + 2 <= count)
+            means = np.where(paired | (2 * left + width == _GRID) | (not symmetric), means, -1)
+            y, x = divmod(int(means.argmax()), means.shape[1])
+            options.append((means[y, x], x, y, width, height))
+        _, x, y, width, height = max(options)
+        for side in sorted({x, _GRID - x - width} if symmetric else {x}):
+            energy[y : y + height, side : side + width] *= 0.01
+            regions.append(np.array([side, y, side + width, y + height]) / _GRID)
     return regions
 
 

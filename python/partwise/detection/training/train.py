@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from partwise.data.dataset import Dataset
+from partwise.data.dataset import Dataset, require_classes
 from partwise.data.images import read_pixels
 from partwise.detection.training.decision import decide
 from partwise.detection.training.examples import Examples, is_usable, make_close_ups, make_scenes
@@ -29,7 +29,7 @@ def train_classes(
     data: Dataset, classes: Sequence[str] | None, options: Options
 ) -> list[ClassModel]:
     names = [classes] if isinstance(classes, str) else [str(name) for name in classes or []]
-    data.require_classes(names)
+    require_classes(data.source, names, data.classes)
     sizes = _checked_sizes(data)
     labels = _trainable(data, sizes, list(dict.fromkeys(names)))
     # BLAS rounds differently on different numbers of threads.
@@ -83,8 +83,9 @@ def _trainable(data: Dataset, sizes: Sizes, asked: list[str]) -> list[str]:
                 counts[label] += 1
     scarce = [f"{label!r} ({count})" for label, count in counts.items() if count < _LEAST_BOXES]
     if len(scarce) == len(counts) or (scarce and asked):
+        of = f" of {listing(scarce)}" if scarce else ""
         raise PartwiseError(
-            f"{data.source}: has too few usable boxes of {listing(scarce) or 'any class'}; "
+            f"{data.source}: has too few usable boxes{of}; "
             f"a class needs at least {_LEAST_BOXES}, and does well with a few dozen"
         )
     if skipped:

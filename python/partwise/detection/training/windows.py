@@ -62,9 +62,12 @@ class Fit:
     multipliers: Floats
 
 
-def fit_component(shape: Component, windows: Windows, without_fold: int | None = None) -> Fit:
-    """New weights, deformation costs and bias for a component of the same shape."""
-    costs = np.where(windows.positive, _POSITIVE_COST, _COST) * (windows.folds != without_fold)
+def fit_component(shape: Component, windows: Windows, importance: Array | float = 1.0) -> Fit:
+    """New weights, deformation costs and bias for a component of the same shape.
+
+    `importance` multiplies the windows' costs; 0 leaves one out.
+    """
+    costs = np.where(windows.positive, _POSITIVE_COST, _COST) * importance
     if not shape.parts:
         costs = 3 * costs  # A root alone has few weights, and needs less holding back.
     resting = np.tile(_RESTING, len(shape.parts))

@@ -1,0 +1,69 @@
+"""An image as a set of points: dense patches of HOG, reduced by PCA, with their positions."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partwise import _core
+from partwise.arrays import Array, Floats
+from partwise.classification.patches import sample_patches
+from partwise.data.images import ImageLike, read_pixels
+from partwise.learning.reduction import whitened_axes
+from partwise.models.types import FeatureSpec
+
+_FEATURES = FeatureSpec(cell=6, interval=2, border=True, colour=True, soft_bins=True)
+_LEVELS = (0, 1, 2)
+_PATCH = 4
+_SIDE = 240
+"""Images are resized to the area of a square of this side."""
+_DIMENSIONS = 40
+_UNIFORM_DIMENSIONS = 10
+"""Uniform bins fail in many more."""
+_WHITENING = 0.8
+_POSITION_SPREADS = 12
+"""The image's side, in deviations of the first dimension, where position is a dimension."""
+
+
+@dataclass(frozen=True, eq=False)
+class Descriptors:
+    features: FeatureSpec
+    side: int
+    levels: tuple[int, ...]
+    filters: Floats
+    position_scale: float
+
+    def describer(self) -> Callable[[ImageLike], Floats]:
+        bank = _core.FilterBank(self.features, list(self.filters))
+
+        def describe(image: ImageLike) -> Floats:
+            points = bank.describe(_at_area(image, self.side), self.levels)
+            points[:, -2:] *= self.position_scale
+            return points
+
+        return describe
+
+
+def fit_descriptors(
+    images: Sequence[ImageLike], bins: str, rng: np.random.Generator
+) -> Descriptors:
+    # Colour would take up several of the few dimensions that uniform bins can bear.
+    features = replace(_FEATURES, colour=bins != "uniform")
+    patches = sample_patches(
+        images, lambda image: _at_area(image, _SIDE), features, _LEVELS, _PATCH, 20_000, rng
+    )
+    axes = whitened_axes(
+        patches, _UNIFORM_DIMENSIONS if bins == "uniform" else _DIMENSIONS, _WHITENING, rng
+    )
+    spread = float((patches @ axes[0]).std()) + 1e-6
+    filters = axes.reshape(len(axes), _PATCH, _PATCH, -1)
+    return Descriptors(
+        features, _SIDE, _LEVELS, filters, 1.0 if bins == "spatial" else _POSITION_SPREADS * spread
+    )
+
+
+def _at_area(image: ImageLike, side: int) -> Array:
+    pixels = read_pixels(image)
+    stretch = math.sqrt(np.clip(pixels.shape[1] / pixels.shape[0], 1 / 4, 4))
+    return _core.resize(pixels, round(side * stretch), round(side / stretch)).transpose(1, 2, 0)

@@ -1,0 +1,144 @@
+"""Object Bank: an image as the greatest responses of many filters, in each region and scale."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+
+from partwise import _core
+from partwise.arrays import Floats
+from partwise.classification.base import as_inputs
+from partwise.classification.learned_filters import learn_filters
+from partwise.classification.patches import at_shorter_side, sample_patches
+from partwise.data.images import ImageLike
+from partwise.detection.detector import Detector
+from partwise.errors import PartwiseError, require_whole
+from partwise.loading import load
+from partwise.models.object_bank import is_object_bank, read_object_bank
+from partwise.models.types import FeatureSpec, mirror_cells
+from partwise.runtime import map_batched
+
+_LEVELS = range(6)
+VALUES = 2 * len(_LEVELS) * 21
+"""For each object: two filters, six scales, and the regions of 1x1, 2x2 and 4x4 grids."""
+_ORIGINAL_SIDE = 400
+_LEARNED_SIDE = 300
+_LEARNED_FEATURES = FeatureSpec(8, 2, border=True, colour=True, soft_bins=True)
+_PATCH = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Bank:
+    names: tuple[str, ...]
+    filters: tuple[Floats, ...]
+    """Two for each name."""
+    features: FeatureSpec
+    side: int
+
+    def describer(self) -> Callable[[ImageLike], Floats]:
+        bank = _core.FilterBank(self.features, self.filters)
+        return lambda image: bank.pool(at_shorter_side(image, self.side), _LEVELS).reshape(
+            -1, VALUES
+        )
+
+
+class ObjectBank(TransformerMixin, BaseEstimator):
+    """From images to images x objects x 252 pooled filter responses.
+
+    Parameters
+    ----------
+    filters : "learned" from the images given to `fit`; the path of your copy of the original Object
+        Bank, zipped or not; or detectors or their files, whose roots are taken.
+    objects : how many pairs of filters to learn.
+
+    Attributes
+    ----------
+    objects_ : the objects' names.
+
+    >>> images = np.random.default_rng(0).random((3, 60, 80))
+    >>> ObjectBank(objects=5).fit_transform(images).shape
+    (3, 5, 252)
+    """
+
+    def __init__(
+        self, filters: Any = "learned", *, objects: int = 177, random_state: int | None = 0
+    ) -> None:
+        self.filters = filters
+        self.objects = objects
+        self.random_state = random_state
+
+    def fit(self, X: Iterable[ImageLike], y: Any = None) -> Self:
+        with threadpool_limits(1):
+            self.bank_ = fit_bank(
+                self.filters, self.objects, as_inputs(X), np.random.default_rng(self.random_state)
+            )
+        self.objects_ = list(self.bank_.names)
+        return self
+
+    def transform(self, X: Iterable[ImageLike]) -> Floats:
+        check_is_fitted(self)
+        responses = map_batched(self.bank_.describer(), as_inputs(X))
+        return np.array(responses, np.float32).reshape(-1, len(self.objects_), VALUES)
+
+
+def fit_bank(
+    source: Any, objects: int, images: Sequence[ImageLike], rng: np.random.Generator
+) -> Bank:
+    if isinstance(source, str) and source == "learned":
+        return _learned_bank(objects, images, rng)
+    named = [
+        pair
+        for one in (source if isinstance(source, list | tuple) else [source])
+        for pair in _named_filters(one)
+    ]
+    if not named:
+        raise PartwiseError("filters is empty; give 'learned', a copy of Object Bank, or detectors")
+    filters = [weights for _, pair in named for weights in pair]
+    features = FeatureSpec(8, 2, colour=any(weights.shape[2] > 32 for weights in filters))
+    padded = [np.pad(w, ((0, 0), (0, 0), (0, features.channels - w.shape[2]))) for w in filters]
+    return Bank(tuple(name for name, _ in named), tuple(padded), features, _ORIGINAL_SIDE)
+
+
+def _named_filters(source: Any) -> list[tuple[str, list[Floats]]]:
+    if isinstance(source, str | os.PathLike):
+        if is_object_bank(Path(source)):
+            return list(read_object_bank(Path(source)).items())
+        source = load(source)
+    if not isinstance(source, Detector) or not hasattr(source, "models_"):
+        raise PartwiseError(
+            f"filters is {source!r}, but must be 'learned', Object Bank, or fitted detectors"
+        )
+    named = []
+    for model in source.models_:
+        roots: list[Floats] = []
+        for component in model.star.components:
+            if not any(np.array_equal(mirror_cells(root), component.root) for root in roots):
+                roots.append(component.root)
+        named += [
+            (f"{model.name} {i}", [root, mirror_cells(root)]) for i, root in enumerate(roots, 1)
+        ]
+    return named
+
+
+def _learned_bank(objects: int, images: Sequence[ImageLike], rng: np.random.Generator) -> Bank:
+    require_whole("objects", objects, 1, 5000)
+    if not images:
+        raise PartwiseError("there are no images to learn filters from")
+    patches = sample_patches(
+        images,
+        lambda image: at_shorter_side(image, _LEARNED_SIDE),
+        _LEARNED_FEATURES,
+        _LEVELS,
+        _PATCH,
+        30_000,
+        rng,
+    )
+    filters = learn_filters(patches, 2 * objects, rng).reshape(2 * objects, _PATCH, _PATCH, -1)
+    names = tuple(f"pattern {number}" for number in range(1, objects + 1))
+    return Bank(names, tuple(filters), _LEARNED_FEATURES, _LEARNED_SIDE)

@@ -1,0 +1,1 @@
+"""The structure kernel as its paper uses it: to classify cut-out images."""

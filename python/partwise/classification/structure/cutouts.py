@@ -1,0 +1,127 @@
+"""A star model over cut-out images: the root is the whole image, and only the parts move."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partwise import _core
+from partwise.arrays import Array
+from partwise.data.images import ImageLike, read_pixels
+from partwise.detection.training.parts import add_parts
+from partwise.detection.training.shapes import with_part_levels
+from partwise.detection.training.windows import Windows, fit_component
+from partwise.learning.svm import FOLDS, ranking_quality
+from partwise.models.types import Component, FeatureSpec, StarModel
+from partwise.runtime import map_batched, map_in_order
+
+_INTERVAL = 7
+"""A step of 0.906, for the paper's 0.9."""
+_CELL = 6
+_ROOT_CELLS = 64
+_LONGEST_SIDE = 192
+_LATENT_ROUNDS = 2
+_COST_FACTORS = (0.3, 1.0, 3.0, 10.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Cutout:
+    pixels: Array
+    aspect: float
+
+    @classmethod
+    def of(cls, image: ImageLike) -> "Cutout":
+        """Small enough to keep, and large enough for any window."""
+        pixels = read_pixels(image)
+        height, width = pixels.shape[:2]
+        if max(height, width) > _LONGEST_SIDE:
+            planes = _core.resize(pixels, min(width, _LONGEST_SIDE), min(height, _LONGEST_SIDE))
+            pixels = np.rint(planes).astype(np.uint8).transpose(1, 2, 0)
+        return cls(pixels, width / height)
+
+    def mirrored(self) -> "Cutout":
+        return Cutout(self.pixels[:, ::-1], self.aspect)
+
+
+def blank_star(aspect: float, scale_radius: int, colour: bool, soft_bins: bool) -> StarModel:
+    rows, columns = (
+        int(np.clip(round(math.sqrt(_ROOT_CELLS * a)), 3, 16)) for a in (1 / aspect, aspect)
+    )
+    features = FeatureSpec(_CELL, _INTERVAL, border=True, colour=colour, soft_bins=soft_bins)
+    root = np.zeros((rows, columns, features.channels), np.float32)
+    # The root lies an octave above the warped image, on the last level.
+    return StarModel(
+        features,
+        (Component(root, (0, 0, columns, rows)),),
+        first_level=_INTERVAL - scale_radius,
+        padding=(2, 2),
+        min_cells=min(rows, columns) - 0.01,
+        max_shift=3,
+        scale_radius=scale_radius,
+    )
+
+
+class CutoutSearch:
+    def __init__(self, star: StarModel) -> None:
+        self._search = _core.StarSearch(star)
+        rows, columns = star.components[0].root.shape[:2]
+        self._size = 2 * _CELL * columns, 2 * _CELL * rows
+
+    def pyramid(self, cutout: Cutout) -> _core.Pyramid:
+        return self._search.pyramid(_core.resize(cutout.pixels, *self._size).transpose(1, 2, 0))
+
+    def place(self, pyramid: _core.Pyramid) -> _core.Candidates:
+        return self._search.match(pyramid, np.array([[0, 0, *self._size]]), 0.99, 0.0).take(
+            np.zeros(1, int)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit:
+    star: StarModel
+    fold_stars: list[StarModel]
+    """Each fitted without one fold."""
+    pyramids: list[_core.Pyramid]
+
+
+def fit_linear(
+    blank: StarModel, cutouts: Sequence[Cutout], signs: Array, folds: Array, parts: int
+) -> LinearFit:
+    """A root; parts from its strongest regions; then parts and weights in turn."""
+    pyramids = map_batched(CutoutSearch(with_part_levels(blank)).pyramid, cutouts)
+
+    def windows_of(component: Component) -> Windows:
+        search = CutoutSearch(replace(blank, components=(component,)))
+        found = map_batched(
+            lambda pyramid: search.place(pyramid).window_features(pyramid), pyramids
+        )
+        cells, displacements = map(np.vstack, zip(*found, strict=True))
+        return Windows(
+            cells,
+            displacements,
+            signs > 0,
+            folds,
+            np.arange(len(folds)),
+            np.zeros(len(folds), np.float32),
+        )
+
+    component, used = blank.components[0], np.abs(signs)
+    windows = windows_of(component)
+    for number in range(_LATENT_ROUNDS if parts else 0):
+        component = fit_component(component, windows, used).component
+        component = add_parts([component], parts, symmetric=True)[0] if number == 0 else component
+        windows = windows_of(component)
+
+    def validate(factor: float) -> tuple[float, float, list[Component]]:
+        fits = [
+            fit_component(component, windows, factor * used * (folds != fold))
+            for fold in range(FOLDS)
+        ]
+        margins = np.choose(folds, [fit.margins for fit in fits])
+        return ranking_quality(margins, signs), factor, [fit.component for fit in fits]
+
+    _, factor, by_fold = max(map_in_order(validate, _COST_FACTORS), key=lambda result: result[0])
+    whole = fit_component(component, windows, factor * used).component
+    *fold_stars, star = (replace(blank, components=(c,)) for c in (*by_fold, whole))
+    return LinearFit(star, fold_stars, pyramids)

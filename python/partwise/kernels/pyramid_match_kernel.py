@@ -1,0 +1,138 @@
+"""The pyramid match kernel of Grauman and Darrell, over sets of points."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from partwise import _core
+from partwise.arrays import Array, Floats
+from partwise.errors import require_whole
+from partwise.learning.bins import as_sets, fit_bins
+from partwise.runtime import map_batched
+
+Sets = Sequence[ArrayLike] | Array
+
+
+class Matching(NamedTuple):
+    pairs: Array
+    """n x 2: an index into each set."""
+    cost: float
+    """The sum of the pairs' Manhattan distances."""
+
+
+class PyramidMatchKernel(TransformerMixin, BaseEstimator):
+    """Compares unordered sets of points, of any sizes, in time linear in their size.
+
+    Each set is an array of points x dimensions. A set has 1 with itself; an empty set has 0 with
+    every set.
+
+    Parameters
+    ----------
+    bins : "uniform" cubes; "vocabulary", the cells of k-means trees; or "spatial", words in ever
+        smaller squares, for points that end in x and y in 0..1. "auto" is uniform for up to 12
+        dimensions, and vocabulary for more.
+    grids : randomly shifted grids, or separately learned vocabularies, to average over.
+    levels : of bins. Uniform bins get more if they need them to span the data.
+    finest : the side of the smallest uniform bin. By default, twice the typical distance from a
+        point to the nearest of another set.
+    words : of a spatial pyramid.
+
+    >>> sets = [[[0, 0], [5, 5]], [[5, 5], [0, 0]], [[40, 9]]]
+    >>> gram = PyramidMatchKernel(finest=1).fit_transform(sets)
+    >>> round(float(gram[0, 1]), 3), bool(gram[0, 2] < 0.1)
+    (1.0, True)
+    """
+
+    def __init__(
+        self,
+        bins: str = "auto",
+        *,
+        grids: int = 3,
+        levels: int | None = None,
+        finest: float | None = None,
+        words: int = 400,
+        random_state: int | None = 0,
+    ) -> None:
+        self.bins = bins
+        self.grids = grids
+        self.levels = levels
+        self.finest = finest
+        self.words = words
+        self.random_state = random_state
+
+    def fit(self, X: Sets, y: Any = None) -> Self:
+        sets, rng = as_sets(list(X)), np.random.default_rng(self.random_state)
+        self.layout_ = fit_bins(
+            sets, self.bins, self.grids, self.levels, self.finest, self.words, rng
+        )
+        self.__dict__.pop("_engine", None)
+        self.paths_ = map_batched(self.layout_.build().locate, sets)
+        return self
+
+    def fit_transform(self, X: Sets, y: Any = None) -> Floats:
+        return self.fit(X)._engine[1](self.paths_)
+
+    def transform(self, X: Sets) -> Floats:
+        """The Gram matrix of `X` against the fitted sets."""
+        bins, index = self._engine
+        return index(map_batched(bins.locate, as_sets(list(X), self.layout_.dimensions)))
+
+    def nearest(self, X: Sets, count: int = 1) -> tuple[Array, Floats]:
+        """For each of `X`, the indices of the most similar fitted sets, and their kernel values."""
+        gram = self.transform(X)
+        require_whole("count", count, 1, gram.shape[1])
+        order = np.argsort(-gram, axis=1, kind="stable")[:, :count]
+        return order, np.take_along_axis(gram, order, axis=1)
+
+    def matching(self, a: ArrayLike, b: ArrayLike) -> Matching:
+        """The pairs of points that the kernel implies, on the grid where they cost least."""
+        bins, _ = self._engine
+        first, second = as_sets([a, b], self.layout_.dimensions)
+        paths, matchings = bins.locate(np.vstack([first, second])), []
+        for own in np.hsplit(paths, len(self.layout_.grids)):
+            pairs = _pair_off(own, len(first))
+            matchings.append(
+                Matching(pairs, float(np.abs(first[pairs[:, 0]] - second[pairs[:, 1]]).sum()))
+            )
+        return min(matchings, key=lambda one: (-len(one.pairs), one.cost))
+
+    @cached_property
+    def _engine(self) -> tuple[_core.Bins, _core.PyramidMatch]:
+        check_is_fitted(self)
+        bins = self.layout_.build()
+        return bins, _core.PyramidMatch(bins, self.paths_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_engine"}
+
+
+def pyramid_match(sets_a: Sets, sets_b: Sets | None = None, **parameters: Any) -> Floats:
+    """The Gram matrix against `sets_b` (or itself), with a `PyramidMatchKernel` fitted on that."""
+    kernel = PyramidMatchKernel(**parameters)
+    if sets_b is None or sets_b is sets_a:
+        return kernel.fit_transform(sets_a)
+    return kernel.fit(sets_b).transform(sets_a)
+
+
+def _pair_off(paths: Array, first_size: int) -> Array:
+    """From the finest bins up, pairs the points of two sets that share a bin and are still free."""
+    free, pairs = np.lexsort(paths.T[::-1]), [np.zeros((0, 2), int)]
+    for depth in range(paths.shape[1], 0, -1):
+        bins = np.cumsum(
+            np.diff(paths[free, :depth], axis=0, prepend=paths[free[:1], :depth]).any(axis=1)
+        )
+        sides = free < first_size, free >= first_size
+        # The n-th point of one set in a bin meets the n-th of the other.
+        keys = [
+            bins[s] * len(paths) + np.arange(s.sum()) - np.searchsorted(bins[s], bins[s])
+            for s in sides
+        ]
+        _, left, right = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
+        pairs.append(np.column_stack([free[sides[0]][left], free[sides[1]][right]]))
+        free = free[~np.isin(free, pairs[-1])]
+    return np.vstack(pairs) - [0, first_size]
