@@ -65,7 +65,7 @@ def by_definition(layout, sets, references):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("count", "dimensions", "most"), [(40, 3, 30), (3, 70, 30), (8, 4, 2500)])
+@pytest.mark.parametrize(("count", "dimensions", "most"), [(40, 5, 30), (3, 70, 30), (8, 4, 2500)])
 def test_it_equals_the_definition(instruction_set, kind, count, dimensions, most):
     references, sets = random_sets(count, dimensions, 0, most), random_sets(3, dimensions, 1, most)
     if kind != "spatial":

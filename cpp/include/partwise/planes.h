@@ -32,7 +32,6 @@ class Planes {
 
  private:
   struct Release {
-    std::size_t capacity;
     void operator()(std::byte* data) const;
   };
 

@@ -88,7 +88,7 @@ class StarSearch {
   StarModel model_;
   std::vector<std::vector<Correlator>> filters_;
   int depth_ = 0;
-  Size reach_;  ///< Root cells from a root's corner within which all its filters lie.
+  Rect reach_;  ///< The root cells, from a root's corner, within which all its filters lie.
 };
 
 }  // namespace partwise

@@ -57,8 +57,12 @@ Rescorer::Rescorer(const KernelModel& model, const StarModel& star)
   for (const View& view : views_) {
     for (const Component& component : star.components) {
       const Box& window = component.window;
-      const double extent = std::max({-window.x1, -window.y1, window.x2, window.y2});
-      context_ = std::max(context_, 2 + static_cast<int>(extent * view.zoom));
+      const Size root = component.root.size;
+      const double outside =
+          std::max({0.0, -window.x1, -window.y1, window.x2 - root.width, window.y2 - root.height});
+      context_ = std::max(context_,
+                          2 + static_cast<int>(outside + std::max(window.width(), window.height()) *
+                                                             std::max(view.zoom - 1, 0.0F) / 2));
     }
   }
 }

@@ -43,8 +43,7 @@ StarSearch::StarSearch(StarModel model) : model_(std::move(model)) {
                          ceil_divide(part.anchor_x + part.filter.size.width, factor),
                          ceil_divide(part.anchor_y + part.filter.size.height, factor)});
     }
-    reach_ = {std::max({reach_.width, covered.x2, -covered.x1}),
-              std::max({reach_.height, covered.y2, -covered.y1})};
+    reach_ = hull(reach_, covered);
   }
 }
 
@@ -94,7 +93,9 @@ Rect StarSearch::padded(Size image, int level) const {
 
 void StarSearch::add_areas(Size image, LevelRange range, int level, const Rect& roots, int context,
                            LevelAreas& areas) const {
-  const Rect cells = roots.grown(reach_.width + context, reach_.height + context);
+  const Rect cells =
+      Rect{roots.x1 + reach_.x1, roots.y1 + reach_.y1, roots.x2 + reach_.x2, roots.y2 + reach_.y2}
+          .grown(context, context);
   const int first = std::max(level - model_.scale_radius, range.first) - depth_;
   const int end = std::min(level + model_.scale_radius + 1, range.end);
   for (int other = first; other < end; ++other) {

@@ -20,8 +20,9 @@ Rect Tile::roots(const FeatureSpec& spec, int level) const {
 std::vector<Tile> plan_tiles(const FeatureSpec& spec, Size image, LevelRange levels, int depth,
                              int cells) {
   std::vector<Tile> tiles;
-  // One octave at a time: a tile's margin is as wide as a window of its coarsest level.
-  for (int first = levels.first; first < levels.end; first += spec.interval) {
+  // Two octaves at a time: a tile's margin is as wide as a window of its coarsest level.
+  const int band = 2 * spec.interval;
+  for (int first = levels.first; first < levels.end; first += band) {
     const Size finest = spec.grid(image, first - depth);
     if (static_cast<double>(finest.width) * finest.height <= cells) {
       tiles.push_back({{first, levels.end}, -kBeyond, -kBeyond, kBeyond, kBeyond});
@@ -35,7 +36,7 @@ std::vector<Tile> plan_tiles(const FeatureSpec& spec, Size image, LevelRange lev
     };
     for (int row = 0; row < rows; ++row) {
       for (int column = 0; column < columns; ++column) {
-        tiles.push_back({{first, std::min(first + spec.interval, levels.end)},
+        tiles.push_back({{first, std::min(first + band, levels.end)},
                          edge(column, columns, image.width),
                          edge(row, rows, image.height),
                          edge(column + 1, columns, image.width),

@@ -90,8 +90,8 @@ def _trainable(data: Dataset, sizes: Sizes, asked: list[str]) -> list[str]:
         )
     if skipped:
         warn(
-            f"skipped {counted(len(skipped), 'box')} without area (single points, lines, or outside "
-            f"the image) in {listing(dict.fromkeys(skipped), 3)}"
+            f"skipped {counted(len(skipped), 'box')} without area (single points, lines, or "
+            f"outside the image) in {listing(dict.fromkeys(skipped), 3)}"
         )
     if scarce:
         warn(f"left out {listing(scarce)}: a class needs at least {_LEAST_BOXES} boxes")
