@@ -12,7 +12,6 @@ from partwise.models.types import KernelTerm, Projection, Quantised, View
 from partwise.runtime import map_in_order
 
 BASE_KERNELS = ("rbf", "polynomial", "linear")
-_WHITENING = 0.4
 
 
 def fit_term(
@@ -37,6 +36,7 @@ class TermPlan:
     weight: float
     sharpness: float = 2.0
     base: str = "rbf"
+    whitening: float = 0.4
     view: View | None = None
 
 
@@ -72,7 +72,7 @@ def fit_projections(
         axes = (
             np.eye(plan.length)
             if plan.length <= plan.size
-            else whitened_axes(rows, plan.size, _WHITENING, rng)
+            else whitened_axes(rows, plan.size, plan.whitening, rng)
         )
         basis = Quantised.of(axes, shared_along=1)
         reduced = _core.dot_products(rows, basis.values())

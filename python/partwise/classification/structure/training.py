@@ -103,7 +103,7 @@ def train_recogniser(
 def _plan_terms(star: StarModel, settings: Settings) -> list[TermPlan]:
     component = star.components[0]
     count, shape = len(component.parts), np.array(component.root.shape[1::-1])
-    plans = [view_plan("root", shape, shape.prod(), 128, 1.0)]
+    plans = [view_plan("root", shape, shape.prod(), 128, 1.0, 3.0)]
     if settings.colour:
         plans.append(view_plan("colour", shape, 36, 32, 0.3, 1.0, first_channel=32, channels=4))
     for index, part in enumerate(component.parts):
@@ -111,8 +111,10 @@ def _plan_terms(star: StarModel, settings: Settings) -> list[TermPlan]:
             np.array(part.weights.shape[1::-1]),
             1.0 if settings.form == "max" else 1 / count,
         )
-        plans.append(view_plan(f"part {index + 1}", shape, shape.prod(), 96, weight, part=index))
-    plans = [replace(plan, base=settings.base) for plan in plans]
+        plans.append(
+            view_plan(f"part {index + 1}", shape, 0.4 * shape.prod(), 96, weight, 3.0, part=index)
+        )
+    plans = [replace(plan, base=settings.base, whitening=0.1) for plan in plans]
     return plans + layout_plans(count, settings.layout_weight * (settings.form == "structure"))
 
 

@@ -10,7 +10,7 @@ from PIL.Image import Resampling
 
 from partwise import _core
 from partwise.arrays import Array
-from partwise.data.boxes import clipped, overlaps, sides
+from partwise.data.boxes import areas, clipped, overlaps, sides
 from partwise.data.dataset import Sample
 from partwise.data.images import ImageLike, read_pixels, to_picture
 from partwise.detection.evaluation import Truth
@@ -20,8 +20,7 @@ from partwise.progress import track
 from partwise.runtime import map_in_order
 
 Result = TypeVar("Result")
-_CLOSE_UP_SHARE = 0.8
-_MOST_CLOSE_UPS = 160
+_MOST_CLOSE_UPS = 800
 _LEAST_SIDE = 1.5
 """Pixels. A narrower box is a stray click."""
 
@@ -92,10 +91,13 @@ def make_close_ups(scenes: list[Scene], first_index: int, rng: np.random.Generat
     """Enlarged crops, as background only.
 
     A photo with more pixels than the training images shows specks and textures at sizes that no
-    search of those images reaches, and some of them look like the object.
+    search of those images reaches, and some of them look like the object. The more alike in
+    size the objects are, the more a model leans on size, and the more close-ups it needs.
     """
+    small, large = np.quantile(areas(np.vstack([s.truth.objects for s in scenes])), [0.1, 0.9])
+    share = np.clip(8 * small / large, 0.8, 4)
     close_ups = []
-    for index in range(min(math.ceil(_CLOSE_UP_SHARE * len(scenes)), _MOST_CLOSE_UPS)):
+    for index in range(min(math.ceil(share * len(scenes)), _MOST_CLOSE_UPS)):
         scene, zoom = scenes[index % len(scenes)], rng.uniform(3, 4)
         size = np.array(scene.size)
         corner = rng.uniform(size=2) * (size - size / zoom) * 0.999

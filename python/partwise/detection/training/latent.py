@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import cycle
 
 import numpy as np
 
@@ -45,7 +44,8 @@ class LatentTrainer:
         self._windows: list[Windows] = []
         counts = np.cumsum([len(scene.truth.objects) for scene in examples.with_objects])
         self._sources = examples.with_objects[: int(np.searchsorted(counts, _MOST_POSITIVES)) + 1]
-        self._to_mine = cycle([examples.scenes[i] for i in rng.permutation(len(examples.scenes))])
+        mined = examples.scenes[: 2 * len(examples.originals)]  # Close-ups must not crowd them out.
+        self._to_mine = [mined[i] for i in rng.permutation(len(mined))]
 
     def train(self) -> None:
         self._start()
@@ -133,7 +133,8 @@ class LatentTrainer:
     def _mine(self, step: str, images: int) -> None:
         """Adds the hard negatives of the next few images."""
         search, count = _core.StarSearch(self.model()), len(self._components)
-        scenes = [next(self._to_mine) for _ in range(min(images, len(self._examples.scenes)))]
+        scenes = self._to_mine[:images]
+        self._to_mine = self._to_mine[images:] + scenes
         share = math.ceil(_NEW_NEGATIVES / len(scenes))
 
         def mine(scene: Scene, pyramid: _core.Pyramid) -> list[Windows]:

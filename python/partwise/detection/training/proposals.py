@@ -14,6 +14,7 @@ from partwise.models.types import StarModel, View
 
 THINNING = 0.65
 _PER_IMAGE = 40
+_PER_CLOSE_UP = 30
 _PER_OBJECT = 10
 _LOWEST_FLOOR = -1.4
 
@@ -56,6 +57,8 @@ class Proposer:
     def propose(self, scene: Scene, pyramid: _core.Pyramid, views: tuple[View, ...]) -> Proposals:
         search = self._searches[scene.fold]
         found = search.search(pyramid, self.floor, 0.0, THINNING)
+        if scene.crop is not None:
+            found = found.take(np.arange(min(len(found), _PER_CLOSE_UP)))
         placed = search.match(pyramid, scene.truth.objects, MATCH_OVERLAP, OVERLAP_REWARD)
         placed = placed.take(np.flatnonzero(np.isfinite(placed.margins)))
         return Proposals.join(
