@@ -59,7 +59,7 @@ def dlibs(train: pw.Dataset, test: pw.Dataset, time_limit: float) -> list[Any]:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--tasks", default="pennfudan,raccoon,bccd")
-    parser.add_argument("--time-limit", type=float, default=75, help="for dlib, seconds a class")
+    parser.add_argument("--time-limit", type=float, default=70, help="for dlib, seconds a class")
     parser.add_argument("--images", type=int, help="train on three draws of this many images")
     arguments = parser.parse_args()
     header(

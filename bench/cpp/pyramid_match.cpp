@@ -53,7 +53,7 @@ std::vector<Histograms> sorted_histograms(const Problem& problem) {
     }
     Histograms& histograms = all.emplace_back(counts.size());
     for (std::size_t step = 0; step < counts.size(); ++step) {
-      for (const auto [bin, count] : counts[step]) histograms[step].push_back({bin, count});
+      for (const auto& [bin, count] : counts[step]) histograms[step].push_back({bin, count});
     }
   }
   return all;

@@ -16,7 +16,7 @@ enum class BaseKernel : std::uint8_t {
   kLinear,      ///< a . b
   kPolynomial,  ///< (gamma a . b + 1)^2
   kRbf,         ///< exp(-gamma |a - b|^2)
-  kLesser,      ///< sum of min(a_i, b_i)
+  kLesser,      ///< gamma times the sum of min(a_i, b_i)
 };
 
 struct KernelTerm {

@@ -47,7 +47,8 @@ void gram_tile(const GramBlock& block, int first_row, int first_column) {
       }
     };
     if (term.base == Base::kLesser) {
-      accumulate([](Floats sum, Floats a, Floats b) { return sum + min(a, b); });
+      // Multiplying moves the addition to the multiply-add units, which min leaves idle.
+      accumulate([&](Floats sum, Floats a, Floats b) { return sum + term.gamma * min(a, b); });
     } else {
       accumulate([](Floats sum, Floats a, Floats b) { return sum + a * b; });
     }

@@ -20,7 +20,6 @@ from partwise.files import PathLike
 TRAINING_SPLITS = ("train", "trainval")
 TEST_SPLITS = ("test", "val")
 _SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
-_MARKS = {".json": b'"images"', ".xml": b"<annotation"}
 _READERS = {".json": read_coco, ".xml": read_voc}
 
 
@@ -96,13 +95,17 @@ def _load_class_folders(source: Path, split: str | None, prefer: Sequence[str]) 
 
 
 def _annotation_files(source: Path) -> list[Path]:
-    files = visible_files(source) if source.is_dir() else [source]
-    by_suffix = {suffix: [f for f in files if f.suffix.lower() == suffix] for suffix in _READERS}
-    if source.is_dir():  # Class folders often hold a stray file of settings or credits.
-        by_suffix = {
-            s: [f for f in own if _MARKS[s] in f.read_bytes()] for s, own in by_suffix.items()
-        }
-    return max(by_suffix.values(), key=len)
+    """Folders often hold stray files of settings or credits, which are passed over."""
+    if not source.is_dir():
+        return [source] if source.suffix.lower() in _READERS else []
+
+    def marked(file: Path, mark: bytes) -> bool:
+        return mark in file.read_bytes().replace(b"\0", b"")
+
+    files = visible_files(source)
+    coco = [file for file in files if file.suffix.lower() == ".json" and marked(file, b'"images"')]
+    voc = [file for file in files if file.suffix.lower() == ".xml"]
+    return max(coco, voc if any(marked(file, b"<annotation") for file in voc) else [], key=len)
 
 
 def _image_folders(source: Path) -> list[Path]:

@@ -106,7 +106,8 @@ class Detector:
 
     def save(self, path: PathLike) -> None:
         """Write a .partwise file. An existing file is replaced only by a complete new one."""
-        saved = SavedDetector(self._fitted_models(), self.get_params())
+        models, classes = self._fitted_models(), None if self.classes is None else self.classes_
+        saved = SavedDetector(models, self.get_params() | {"classes": classes})
         write_archive(path, saved.KIND, saved)
 
     @property
@@ -174,6 +175,8 @@ class Detector:
         `options` are those of `detect`.
         """
         threshold = options.pop("threshold", None)
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise PartwiseError(f"threshold is {threshold}, but must be from 0 to 1")
         scores = {}
         for model, ranking in self.rankings(_as_dataset(data, boxes, labels), **options):
             scores[model.name] = ranking.score(model.threshold if threshold is None else threshold)

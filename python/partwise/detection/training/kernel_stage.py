@@ -1,6 +1,7 @@
 """The kernel stage: an SVM and a box regression over the linear stage's proposals."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -76,7 +77,7 @@ def fit_kernel_stage(
         weights[FOLDS].sum(axis=1),
         proposals.scenes[support].astype(np.int32),
         proposals.boxes[support].astype(np.float32),
-        tuple(scene.name for scene in examples.scenes),
+        tuple(Path(scene.name).name for scene in examples.scenes),
     )
     return KernelFit(model, proposer.floor, proposals[searched], outputs)
 

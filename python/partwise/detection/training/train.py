@@ -28,7 +28,11 @@ Sizes = list[tuple[int, int]]
 def train_classes(
     data: Dataset, classes: Sequence[str] | None, options: Options
 ) -> list[ClassModel]:
-    names = [classes] if isinstance(classes, str) else [str(name) for name in classes or []]
+    names = (
+        [classes]
+        if isinstance(classes, str)
+        else [str(name) for name in (() if classes is None else classes)]
+    )
     require_classes(data.source, names, data.classes)
     sizes = _checked_sizes(data)
     labels = _trainable(data, sizes, list(dict.fromkeys(names)))
