@@ -7,6 +7,7 @@ import pytest
 
 import partwise as pw
 from partwise import _core
+from support import detector_of, random_star
 
 
 def test_train_gives_the_model_that_python_gives(cli, figures_folder, detector, figures, tmp_path):
@@ -89,3 +90,9 @@ def test_a_mistake_is_one_line(cli, figures_folder, model_file, arguments, messa
     (error,) = [line for line in done.stderr.splitlines() if not line.startswith("using")]
     assert error.startswith("error: ") and message in error
     assert not done.stdout
+
+
+def test_names_stay_text_in_any_locale(cli, tmp_path):
+    detector_of(random_star(), "\x1b[31mcaf\xe9").save(tmp_path / "model")
+    printed = cli("info", "model", env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
+    assert r"\x1b[31mcaf\xe9" in printed

@@ -19,7 +19,7 @@ def coco(path, file_name="a.jpg", **changes):
     document = {
         "images": [{"id": 7, "file_name": file_name}],
         "annotations": [entry],
-        "categories": [{"id": 900, "name": "cat"}, {"id": 0, "name": "unused"}],
+        "categories": [{"id": 900, "name": " cat "}, {"id": 0, "name": "unused"}],
     }
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(document), "utf-8-sig")

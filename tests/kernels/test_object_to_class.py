@@ -44,13 +44,13 @@ def test_distances_equal_the_definition(instruction_set, variant, metric, count,
         expected = by_definition(
             samples[i, 1], samples[others, 1], labels[others], variant, metric, k, m
         )
-        np.testing.assert_allclose(left_out[i, 1], expected, atol=1e-3)
+        np.testing.assert_allclose(left_out[i, 1], expected, rtol=3e-4, atol=1e-3)
     expected = [
         [by_definition(q[b], samples[:, b], labels, variant, metric, k, m) for b in (0, 1)]
         for q in queries
     ]
     np.testing.assert_allclose(
-        transformer.transform(queries), np.reshape(expected, (3, 8)), atol=1e-3
+        transformer.transform(queries), np.reshape(expected, (3, 8)), rtol=3e-4, atol=1e-3
     )
 
 
@@ -60,7 +60,7 @@ def test_a_sample_is_left_out_of_its_anchor(metric):
     found = pw.ObjectToClass("anchors", metric=metric, anchors=1).fit_transform(samples, labels)
     for i, sample in enumerate(samples):
         means = [samples[(labels == c) & (np.arange(12) != i)].mean(axis=0) for c in range(3)]
-        np.testing.assert_allclose(found[i], cdist([sample], means, METRICS[metric])[0], atol=1e-4)
+        np.testing.assert_allclose(found[i], cdist([sample], means, METRICS[metric])[0], rtol=3e-4)
     many = pw.ObjectToClass("anchors", metric=metric, anchors=99).fit_transform(samples, labels)
     np.testing.assert_allclose(
         many, pw.ObjectToClass(metric=metric).fit_transform(samples, labels), atol=1e-4

@@ -26,7 +26,8 @@ struct OwnReference {
 
 /// Queries x classes: the distance to the nearest reference of each class. Class c has the
 /// references from class_ends[c - 1] to class_ends[c]. A class that is left with no reference is as
-/// far as the farthest other. `own` is empty, or has an entry for each query.
+/// far as the farthest other. `own` is empty, or has an entry for each query. Euclidean distances
+/// are between vectors rounded to 14 bits of their distance from the most central reference.
 Matrix class_distances(const MatrixView& queries, const MatrixView& references,
                        std::span<const int> class_ends, std::span<const OwnReference> own,
                        const ClassDistanceOptions& options);

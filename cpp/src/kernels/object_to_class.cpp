@@ -1,10 +1,11 @@
 // Both metrics are |a| + |b| - 2 (a, b) for some product: the dot product, or the sum of the lesser
-// values. So the structure kernel's matrix loop does the work, a few rows at a time.
+// values. So a matrix product does the work, a few rows at a time.
 #include "partwise/object_to_class.h"
 
 #include <cmath>
 #include <limits>
 
+#include "kernels/short_rows.h"
 #include "partwise/runtime.h"
 #include "partwise/structure_kernel.h"
 #include "runtime/require.h"
@@ -15,6 +16,21 @@ namespace {
 
 using Eigen::Index;
 constexpr float kFar = std::numeric_limits<float>::infinity();
+
+/// Writes rows x references. Both this and product_with may round the rows that they are given.
+using Product = std::function<void(Matrix& rows, const Eigen::Ref<Matrix>& out)>;
+
+Product product_with(Matrix& references, Metric metric) {
+  if (metric == Metric::kManhattan) {
+    const KernelTerm term = {static_cast<int>(references.cols()), BaseKernel::kLesser};
+    return [kernel = StructureKernel({term}, references)](
+               Matrix& rows, const Eigen::Ref<Matrix>& out) { kernel.evaluate(rows, out); };
+  }
+  return
+      [panels = ShortPanels(ShortRows(references))](Matrix& rows, const Eigen::Ref<Matrix>& out) {
+        panels.products(ShortRows(rows), out);
+      };
+}
 
 /// Half the product of each row with itself.
 Vector half_norms(const Matrix& rows, Metric metric) {
@@ -59,24 +75,26 @@ Matrix class_distances(const MatrixView& queries, const MatrixView& references,
   for (const OwnReference& one : own)
     require_within("a reference", one.index, 0, class_ends.back() - 1);
 
-  // Near the origin, the differences of large sums keep their precision.
-  const Eigen::RowVectorXf centre = references.colwise().mean();
-  const Matrix centred = references.rowwise() - centre;
-  const BaseKernel base =
-      options.metric == Metric::kManhattan ? BaseKernel::kLesser : BaseKernel::kLinear;
-  const StructureKernel product({{static_cast<int>(centred.cols()), base}}, centred);
+  // Near the origin, the differences of large sums keep their precision. With a reference as the
+  // origin, and not the mean itself, whole numbers stay whole and are not rounded.
+  const Eigen::RowVectorXf mean = references.colwise().mean();
+  Index central = 0;
+  (references.rowwise() - mean).rowwise().squaredNorm().minCoeff(&central);
+  const Eigen::RowVectorXf centre = references.row(central);
+  Matrix centred = references.rowwise() - centre;
+  const Product product = product_with(centred, options.metric);
   const Vector reference_norms = half_norms(centred, options.metric);
 
   constexpr Index kBlockRows = 96;
   Matrix out(queries.rows(), std::ssize(class_ends));
   parallel_for((queries.rows() + kBlockRows - 1) / kBlockRows, [&](std::size_t block) {
     const Index first = static_cast<Index>(block) * kBlockRows;
-    const Matrix rows =
+    Matrix rows =
         queries.middleRows(first, std::min(kBlockRows, queries.rows() - first)).rowwise() - centre;
-    const Vector norms = half_norms(rows, options.metric);
     Matrix nearness(rows.rows() + 1 + simd::kMaxLanes / centred.rows(),
                     centred.rows());  // Room to overread.
-    product.evaluate(rows, nearness.topRows(rows.rows()));
+    product(rows, nearness.topRows(rows.rows()));
+    const Vector norms = half_norms(rows, options.metric);
     for (Index row = 0; row < rows.rows(); ++row) {
       float* values = &nearness(row, 0);
       simd::loops().add_floats(reference_norms.data(), -1, class_ends.back(), values);

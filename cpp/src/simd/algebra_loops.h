@@ -78,6 +78,53 @@ void gram(const GramBlock& block) {
   }
 }
 
+void round_to_shorts(float* __restrict values, int count, float scale, void* __restrict shorts) {
+  const float inverse = 1 / scale;
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
+    const auto multiple =
+        static_cast<std::int32_t>(values[i] * inverse + __builtin_copysignf(0.5F, values[i]));
+    values[i] = static_cast<float>(multiple) * scale;
+    store(static_cast<char*>(shorts) + 2 * i, static_cast<std::int16_t>(multiple));
+  }
+}
+
+void short_tile(const ShortBlock block, int first_row, int first_column) {
+  const std::int32_t* rows[kGramRows];
+  for (int row = 0; row < kGramRows; ++row) {
+    rows[row] =
+        block.rows + std::ptrdiff_t{block.pairs} * min(first_row + row, block.row_count - 1);
+  }
+  Ints sums[kGramRows][kGramVectors] = {};
+  const std::int32_t* panel = block.panel + first_column;
+  for (int pair = 0; pair < block.pairs; ++pair, panel += kPanelWidth) {
+    PARTWISE_UNROLL
+    for (int row = 0; row < kGramRows; ++row) {
+      PARTWISE_UNROLL
+      for (std::ptrdiff_t v = 0; v < kGramVectors; ++v) {
+        sums[row][v] =
+            multiply_add_shorts(sums[row][v], splat(rows[row][pair]), load(panel + v * kLanes));
+      }
+    }
+  }
+  PARTWISE_UNROLL
+  for (int row = 0; row < kGramRows; ++row) {
+    PARTWISE_UNROLL
+    for (int v = 0; v < kGramVectors; ++v) {
+      const int x = first_column + v * kLanes, y = first_row + row;
+      if (x >= block.column_count || y >= block.row_count) continue;
+      store_up_to(block.out + y * block.out_stride + x,
+                  to_floats(sums[row][v]) * load(block.panel_scales + x) * block.row_scales[y],
+                  block.column_count - x);
+    }
+  }
+}
+
+void short_products(const ShortBlock& block) {
+  for (int column = 0; column < block.column_count; column += kGramVectors * kLanes) {
+    for (int row = 0; row < block.row_count; row += kGramRows) short_tile(block, row, column);
+  }
+}
+
 float dot_bytes(const std::uint8_t* bytes, const float* weights, int count) {
   Floats sums[4] = {};
   int i = 0;

@@ -107,6 +107,19 @@ struct GramBlock {
   std::ptrdiff_t out_stride;
 };
 
+/// Some rows of pairs of 16-bit integers, against one panel of them: pairs x kPanelWidth.
+struct ShortBlock {
+  const std::int32_t* rows;
+  const float* row_scales;
+  int row_count;
+  int pairs;
+  const std::int32_t* panel;
+  const float* panel_scales;
+  int column_count;
+  float* out;
+  std::ptrdiff_t out_stride;
+};
+
 struct Loops {
   const char* name;
   int lanes;
@@ -156,6 +169,10 @@ struct Loops {
   int (*best_difference)(const float* values, const float* costs, int count);
 
   void (*gram)(const GramBlock& block);
+  /// Rounds the values, in place, to multiples of `scale`, and writes the multiples as 16 bits
+  /// each.
+  void (*round_to_shorts)(float* values, int count, float scale, void* shorts);
+  void (*short_products)(const ShortBlock& block);
   float (*dot_bytes)(const std::uint8_t* bytes, const float* weights, int count);
   /// sums += factor * bytes
   void (*add_bytes)(const std::uint8_t* bytes, float factor, int count, float* sums);

@@ -177,6 +177,21 @@ PARTWISE_INLINE unsigned lanes_reaching(Floats values, Floats floor) {
 
 PARTWISE_INLINE Floats multiply_add(Floats sums, Floats a, Floats b) { return sums + a * b; }
 
+/// sums + the dot product of each lane's two 16-bit integers.
+PARTWISE_INLINE Ints multiply_add_shorts(Ints sums, Ints a, Ints b) {
+#if defined(__AVX512VNNI__)
+  asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+  return sums;
+#elif defined(__AVX2__)
+  return sums + Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+#elif defined(__SSE2__)
+  return sums + Ints(_mm_madd_epi16(__m128i(a), __m128i(b)));
+#else
+  const auto x = int16x8_t(a), y = int16x8_t(b);
+  return sums + vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+#endif
+}
+
 PARTWISE_INLINE Floats gather(const float* values, Ints offsets) {
 #if defined(__AVX512VNNI__)
   return _mm512_i32gather_ps(__m512i(offsets), values, 4);

@@ -1,5 +1,6 @@
 """The `partwise` command."""
 
+import io
 import os
 import sys
 import warnings
@@ -8,9 +9,20 @@ from typing import Any
 from partwise.errors import PartwiseError, PartwiseWarning
 
 
+def _printable(line: str) -> str:
+    """Control characters in users' names must not reach the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+
+
 def tell(message: str) -> None:
-    """One line on standard error. Control characters in users' names do not reach the terminal."""
-    print("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), file=sys.stderr)
+    """One line on standard error."""
+    print(_printable(message), file=sys.stderr)
+
+
+def show(result: object) -> None:
+    """Whole lines on standard output."""
+    sys.stdout.write("".join(f"{_printable(line)}\n" for line in str(result).split("\n")))
+    sys.stdout.flush()
 
 
 def main() -> None:
@@ -18,13 +30,16 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from partwise.cli.app import app
 
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         tell(f"warning: {message}")
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.simplefilter("default", PartwiseWarning)
-        warnings.showwarning = show
+        warnings.showwarning = show_warning
         try:
             app(prog_name="partwise")
         except (PartwiseError, OSError, MemoryError) as error:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from partwise.cli import tell
+from partwise.cli import show, tell
 
 app = typer.Typer(
     help="Object detection and image classification with part-based models, on a CPU.",
@@ -100,7 +100,7 @@ def train(
     with showing_progress():
         model.fit(dataset).save(output)
     tell(f"saved {output}")
-    print(f"Out of fold, on the training images:\n{model.validation_}")
+    show(f"Out of fold, on the training images:\n{model.validation_}")
 
 
 @app.command()
@@ -167,7 +167,7 @@ def evaluate(
     )
     with showing_progress():
         result = loaded.evaluate(dataset, **options)
-    print(json.dumps(result.to_record()) if as_json else result)
+    show(json.dumps(result.to_record()) if as_json else result)
 
 
 @app.command()
@@ -193,4 +193,4 @@ def info(
     from partwise.cli.info import describe_installation, describe_model
     from partwise.cli.inputs import read_model
 
-    print(describe_installation() if model is None else describe_model(read_model(model)))
+    show(describe_installation() if model is None else describe_model(read_model(model)))

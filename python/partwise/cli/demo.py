@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from partwise.cli import tell
+from partwise.cli import show, tell
 from partwise.demo import draw_dataset
 from partwise.detection.detector import Detector
 from partwise.files import replacing, require_writable
@@ -17,7 +17,7 @@ def run_demo(folder: Path) -> None:
     tell(f"drew jointed figures over photographs: {len(train)} to train on, {len(test)} to test")
     detector = Detector(verbose=True).fit(train)
     detector.save(model)
-    print(f"On the test images:\n{detector.evaluate(test)}")
+    show(f"On the test images:\n{detector.evaluate(test)}")
     for number, sample in enumerate(test, 1):
         with replacing(folder / f"found-{number:02}.jpg") as scratch:
             detector.detect(sample.image).draw(sample.image).save(scratch, quality=90)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from partwise.cli import tell
+from partwise.cli import show, tell
 from partwise.data.images import IMAGE_SUFFIXES, image_files, image_size
 from partwise.detection.detections import Detections
 from partwise.detection.detector import Detector
@@ -47,7 +47,7 @@ def predict_files(
             failures += 1
             tell(f"error: {result}")
         else:
-            print(result, flush=True)
+            show(result)
     if pictures:
         tell(f"saved {counted(len(files) - failures, 'picture')} in {draw}")
     return failures

@@ -9,6 +9,13 @@ from partwise.data.locate import ImageFinder
 from partwise.errors import PartwiseError
 
 
+def _name_of(category: dict[str, object]) -> str:
+    name = "" if category["name"] is None else str(category["name"]).strip(" \t\r\n\0")
+    if not name:
+        raise ValueError(f"category {category['id']} has no name")
+    return name
+
+
 def read_coco(path: Path, finder: ImageFinder) -> list[Sample]:
     try:
         document = json.loads(path.read_bytes())
@@ -18,7 +25,7 @@ def read_coco(path: Path, finder: ImageFinder) -> list[Sample]:
         raise PartwiseError(f"{path}: is not a COCO file, which has 'images' and 'annotations'")
     place = "categories"
     try:
-        names = {str(entry["id"]): str(entry["name"]) for entry in document.get("categories", [])}
+        names = {str(entry["id"]): _name_of(entry) for entry in document.get("categories", [])}
         place = "images"
         files = {str(entry["id"]): str(entry["file_name"]) for entry in document["images"]}
         if len(files) < len(document["images"]):

@@ -25,7 +25,7 @@ _COLOURS = [
 def draw(found: "Detections", image: ImageLike, parts: bool, channels: str) -> Image:
     picture = to_picture(image, channels)
     canvas = ImageDraw.Draw(picture, "RGBA")
-    line = max(1, round(max(picture.size) / 400))
+    line = max(2, round(max(picture.size) / 400))
     font = ImageFont.load_default(max(11, 6 * line))
     for index in reversed(range(len(found))):
         label, box = str(found.labels[index]), found.boxes[index].tolist()

@@ -26,7 +26,7 @@ class ObjectToClass(TransformerMixin, BaseEstimator):
     variant : the distance to a class is that to its "nearest" sample, or to the nearest of its
         k-means "anchors". With "locality", a class without one of the `k` nearest samples gets the
         distance to the next. With "class-locality", so does one that is not among the `m` nearest.
-    metric : "euclidean", which is squared, or "manhattan".
+    metric : "euclidean", which is squared and right to about four digits, or "manhattan".
     anchors : for each class; a smaller class has one for each sample.
 
     >>> ObjectToClass().fit_transform([[[0.0]], [[1]], [[5]], [[7]]], [0, 0, 1, 1]).tolist()
