@@ -57,10 +57,11 @@ class GroupRun {
         }
         continue;
       }
+      const std::optional<Rescorer>& rescorer = job.model->rescorer;
       const LevelRange levels = shared_levels(tile, job);
       for (int level = levels.first; level < levels.end; ++level) {
         star.add_areas(image_.size, job.levels, level, tile.roots(spec_, level),
-                       job.model->rescorer ? job.model->rescorer->context() : 0, areas);
+                       rescorer ? rescorer->context() : 0, areas);
       }
     }
     pyramid_tile_ = &tile;
