@@ -42,9 +42,11 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def ms_each(work: Callable[[Any], object], items: Sequence[Any], repeats: int = 3) -> float:
-    """Milliseconds an item: the median of several passes over all of them."""
+    """Milliseconds an item: the median of passes over all of them, which last a second or more."""
     work(items[0])
-    passes = [seconds(lambda: [work(item) is None for item in items]) for _ in range(repeats)]
+    passes: list[float] = []
+    while len(passes) < repeats or sum(passes) < 1:
+        passes.append(seconds(lambda: [work(item) is None for item in items]))
     return 1000 * statistics.median(passes) / len(items)
 
 
