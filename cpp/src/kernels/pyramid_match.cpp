@@ -177,8 +177,7 @@ class PyramidMatch::Tree {
     const int sets = static_cast<int>(set_count_);
     const std::size_t row = entries[0].count * set_count_;
     if (entries[0].set == kByteRow) {
-      const auto limit = static_cast<std::uint8_t>(std::min(count, 255U));
-      simd::loops().add_least_bytes(&byte_rows_[row], limit, gain, sets, sums);
+      simd::loops().add_least_bytes(&byte_rows_[row], static_cast<float>(count), gain, sets, sums);
     } else if (entries[0].set == kFloatRow) {
       simd::loops().add_least_floats(&float_rows_[row], static_cast<float>(count), gain, sets,
                                      sums);

@@ -146,10 +146,15 @@ void add_scaled(const Value* __restrict values, float factor, int count, float* 
 }
 
 template <typename Value>
-void add_least(const Value* __restrict values, Value limit, float factor, int count,
-               float* __restrict sums) {
-  for (int i = 0; i < count; ++i) {
-    sums[i] += factor * static_cast<float>(values[i] < limit ? values[i] : limit);
+void add_least(const Value* values, float limit, float factor, int count, float* sums) {
+  constexpr int kSpare = kLanes < 8 ? 4 : 0;  // NEON loads eight bytes for four lanes.
+  int i = 0;
+  for (; i + kLanes + kSpare <= count; i += kLanes) {
+    store(sums + i, load(sums + i) + factor * min(load(values + i), splat(limit)));
+  }
+  for (; i < count; ++i) {
+    const auto value = static_cast<float>(values[i]);
+    sums[i] += factor * (value < limit ? value : limit);
   }
 }
 

@@ -179,7 +179,7 @@ struct Loops {
   /// sums += factor * values
   void (*add_floats)(const float* values, float factor, int count, float* sums);
   /// sums += factor * min(values, limit)
-  void (*add_least_bytes)(const std::uint8_t* values, std::uint8_t limit, float factor, int count,
+  void (*add_least_bytes)(const std::uint8_t* values, float limit, float factor, int count,
                           float* sums);
   void (*add_least_floats)(const float* values, float limit, float factor, int count, float* sums);
 };
