@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(partwise LANGUAGES CXX)
 
-option(PARTWISE_PYTHON "Build the Python module" ${SKBUILD})
+option(PARTWISE_PYTHON "Build the Python module" OFF)
 option(PARTWISE_BENCHMARKS "Build the benchmark binaries" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
