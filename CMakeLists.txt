@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.20)
-project(partwise LANGUAGES CXX)
+project(partwise VERSION 0.2.0 LANGUAGES CXX)
 
 option(PARTWISE_PYTHON "Build the Python module" OFF)
 option(PARTWISE_BENCHMARKS "Build the benchmark binaries" OFF)
+option(PARTWISE_CHECKS "Build the program that compares the core's results across builds" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
@@ -20,13 +21,18 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE
 find_package(OpenMP COMPONENTS CXX)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "simd/loops.cpp$")
+list(FILTER sources EXCLUDE REGEX "simd/loops.cpp$|models/model_file.cpp$")
 add_library(partwise STATIC ${sources})
-target_include_directories(partwise PUBLIC cpp/include PRIVATE cpp/src)
+add_library(partwise::partwise ALIAS partwise)
+target_compile_features(partwise PUBLIC cxx_std_20)
+target_include_directories(partwise PRIVATE cpp/src PUBLIC
+                           $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(partwise PUBLIC Eigen3::Eigen)
 target_compile_definitions(partwise PUBLIC EIGEN_DONT_PARALLELIZE)
 if(OpenMP_CXX_FOUND)
   target_link_libraries(partwise PRIVATE OpenMP::OpenMP_CXX)
+else()
+  target_compile_options(partwise PRIVATE -Wno-unknown-pragmas)
 endif()
 
 # The inner loops, once for each instruction set. Nothing else gets these flags.
@@ -56,6 +62,26 @@ if(PARTWISE_PYTHON)
   target_include_directories(_core PRIVATE cpp/src)
   target_link_libraries(_core PRIVATE partwise)
   install(TARGETS _core DESTINATION partwise)
+endif()
+
+# Python reads model files itself, so a wheel needs neither the JSON library nor the C++ package.
+if(NOT SKBUILD)
+  find_package(nlohmann_json 3.9 REQUIRED)
+  target_sources(partwise PRIVATE cpp/src/models/model_file.cpp)
+  target_link_libraries(partwise PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+  include(CMakePackageConfigHelpers)
+  configure_file(cpp/partwiseConfig.cmake.in partwiseConfig.cmake @ONLY)
+  write_basic_package_version_file(partwiseConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+  install(TARGETS partwise EXPORT partwiseTargets)
+  install(DIRECTORY cpp/include/partwise DESTINATION include)
+  install(EXPORT partwiseTargets NAMESPACE partwise:: DESTINATION lib/cmake/partwise)
+  install(FILES ${PROJECT_BINARY_DIR}/partwiseConfig.cmake
+                ${PROJECT_BINARY_DIR}/partwiseConfigVersion.cmake DESTINATION lib/cmake/partwise)
+endif()
+
+if(PARTWISE_CHECKS)
+  add_executable(core_checks cpp/checks/core_checks.cpp)
+  target_link_libraries(core_checks PRIVATE partwise)
 endif()
 
 if(PARTWISE_BENCHMARKS)

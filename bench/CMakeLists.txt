@@ -6,6 +6,9 @@ foreach(name features correlation distance_transform suppression structure_kerne
   target_link_libraries(bench_${name} PRIVATE partwise benchmark::benchmark_main)
 endforeach()
 
+add_library(calls MODULE cpp/calls.cpp)
+target_link_libraries(calls PRIVATE partwise)
+
 find_package(OpenCV QUIET COMPONENTS core dpm)
 find_path(DLIB_INCLUDE_DIR dlib/image_transforms/fhog.h)
 find_library(DLIB_LIBRARY dlib)

@@ -1,4 +1,7 @@
-"""Training and detection beside dlib, one thread each. Every figure comes from a new process."""
+"""Training and detection beside dlib, one thread each. Every figure comes from a new process.
+
+dlib is timed on images scaled so that its window is the smallest object that Partwise looks for.
+"""
 
 from typing import Any
 
@@ -20,7 +23,7 @@ from common import (
 from partwise.detection.evaluation import Ranking, Truth
 
 
-def ours(train: pw.Dataset, test: pw.Dataset, _: float) -> list[Any]:
+def ours(train: pw.Dataset, test: pw.Dataset, *_: Any) -> list[Any]:
     pw.set_threads(1)
     detector = pw.Detector()
     training = seconds(lambda: detector.fit(train))
@@ -33,10 +36,13 @@ def ours(train: pw.Dataset, test: pw.Dataset, _: float) -> list[Any]:
         f"{detection:.1f}",
         memory,
         f"{size:.1f}",
+        {model.name: model.star.min_size for model in detector.models_},
     ]
 
 
-def dlibs(train: pw.Dataset, test: pw.Dataset, time_limit: float) -> list[Any]:
+def dlibs(
+    train: pw.Dataset, test: pw.Dataset, time_limit: float, sizes: dict[str, float]
+) -> list[Any]:
     from dlib_detector import DlibDetector
 
     detectors = {label: DlibDetector(train, label, time_limit) for label in train.classes}
@@ -51,9 +57,10 @@ def dlibs(train: pw.Dataset, test: pw.Dataset, time_limit: float) -> list[Any]:
     times = [detector.training_seconds for detector in detectors.values()]
     training = ("over " if max(times) >= time_limit else "") + f"{sum(times):.1f}"
     detection = sum(
-        ms_each(d.run, [d.prepare(image) for image in images]) for d in detectors.values()
+        ms_each(d.run, [d.prepare(image, d.side / sizes[label]) for image in images])
+        for label, d in detectors.items()
     )
-    return [np.mean(precisions), training, f"{detection:.1f}", memory, ""]
+    return [np.mean(precisions), training, f"{detection:.1f}", memory, "", sizes]
 
 
 def main() -> None:
@@ -77,9 +84,13 @@ def main() -> None:
         if arguments.images:
             orders = (np.random.default_rng(seed).permutation(len(train)) for seed in range(3))
             draws = [train.subset(order[: arguments.images]) for order in orders]
+        sizes: dict[str, float] = {}
         for name, work in (("Partwise", ours), ("dlib", dlibs)):
-            results = [in_new_process(work, draw, test, arguments.time_limit) for draw in draws]
-            row(task, name, np.mean([result[0] for result in results]), *results[0][1:])
+            results = [
+                in_new_process(work, draw, test, arguments.time_limit, sizes) for draw in draws
+            ]
+            *figures, sizes = results[0][1:]
+            row(task, name, np.mean([result[0] for result in results]), *figures)
 
 
 if __name__ == "__main__":

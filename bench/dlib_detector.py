@@ -22,7 +22,7 @@ class DlibDetector:
         own = [sample.boxes[sample.labels == label] for sample in data]
         small = np.percentile(np.sqrt(areas(np.vstack(own))), 10)
         self.scale = 2 if small < 30 else 1
-        side = np.clip(small * self.scale, 40, 80)
+        self.side = side = np.clip(small * self.scale, 40, 80)
         self._options = options = dlib.simple_object_detector_training_options()
         options.C, options.num_threads, options.upsample_limit = 5, 1, 0
         options.add_left_right_image_flips = True
@@ -45,14 +45,14 @@ class DlibDetector:
                 if not len(refused):
                     break
                 usable[np.isin(owners, refused)] = False
-            self._detector = dlib.fhog_object_detector(str(folder / "model.svm"))
+            self.detector = dlib.fhog_object_detector(str(folder / "model.svm"))
 
-    def prepare(self, pixels: np.ndarray) -> np.ndarray:
-        size = pixels.shape[1] * self.scale, pixels.shape[0] * self.scale
+    def prepare(self, pixels: np.ndarray, scale: float | None = None) -> np.ndarray:
+        size = tuple(round(side * (scale or self.scale)) for side in pixels.shape[1::-1])
         return np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
 
     def run(self, prepared: np.ndarray) -> tuple[list, list, list]:
-        return self._detector.run(prepared, 0, -1.0)
+        return self.detector.run(prepared, 0, -1.0)
 
     def detect(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found, scores, _ = self.run(self.prepare(pixels))

@@ -1,13 +1,16 @@
 """Inputs that several test files make."""
 
 import json
+import os
 from dataclasses import fields
 
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
+from threadpoolctl import threadpool_info
 
 import partwise as pw
+from partwise import _core
 from partwise.detection.detector import SavedDetector
 from partwise.models.types import ClassModel, Component, FeatureSpec, Part, StarModel, Suppression
 
@@ -83,6 +86,8 @@ def assert_same_detections(first, second):
     assert len(first) == len(second) > 0
     for field in fields(first):
         ours, theirs = getattr(first, field.name), getattr(second, field.name)
+        if field.name == "reading":
+            continue
         if field.name == "parts":
             ours, theirs = np.vstack(ours), np.vstack(theirs)
         np.testing.assert_array_equal(ours, theirs)
@@ -101,3 +106,7 @@ def shapes(count, seed=0, names=("disc", "square", "wedge")):
             (canvas.ellipse if name == "disc" else canvas.rectangle)([x1, y1, x2, y2], colour)
         images.append(np.asarray(picture))
     return images, list(names * count)
+
+
+def threads_in_a_task(*_):
+    return _core.thread_count(), {pool["num_threads"] for pool in threadpool_info()}, os.getpid()

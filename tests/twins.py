@@ -163,3 +163,15 @@ def window_margin(star, levels, component, level, x, y):
                     best = max(best, levels[own].response(part.weights, u - dx, v - dy) - cost)
         total += best
     return total
+
+
+def resample_cells(cells, shape, steps):
+    """The mean over each output cell, or over one input cell's width; the edges go on."""
+
+    def weights(count, length, step):
+        centres, half = (np.arange(count)[:, None] + 0.5) * step, max(step, 1) / 2
+        edges = np.r_[-np.inf, 1:length, np.inf]
+        return np.diff(np.clip(edges, centres - half, centres + half)) / (2 * half)
+
+    down, across = map(weights, shape, cells.shape, steps)
+    return np.einsum("yi,xj,ijc->yxc", down, across, cells)

@@ -10,6 +10,7 @@ namespace {
 
 cv::Ptr<cv::dpm::DPMDetector> detector;
 dlib::array2d<dlib::rgb_pixel> image;
+dlib::array2d<unsigned char> grey;
 dlib::array<dlib::array2d<float>> features;
 
 }  // namespace
@@ -39,5 +40,11 @@ void dlib_set_image(const unsigned char* rgb, int width, int height) {
   std::memcpy(dlib::image_data(image), rgb, std::size_t{3} * width * height);
 }
 
+void dlib_set_grey_image(const unsigned char* pixels, int width, int height) {
+  grey.set_size(height, width);
+  std::memcpy(dlib::image_data(grey), pixels, std::size_t{1} * width * height);
+}
+
+void dlib_grey_hog() { dlib::extract_fhog_features(grey, features, 8); }
 void dlib_hog() { dlib::extract_fhog_features(image, features, 8); }
 }

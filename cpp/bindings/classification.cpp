@@ -40,7 +40,7 @@ void bind_pyramid_match(py::module_& module) {
 }
 
 template <auto Method>
-Matrix run_bank(const FilterBank& bank, const py::array& pixels, const std::vector<int>& levels) {
+Matrix run_bank(const FilterBank& bank, py::handle pixels, const std::vector<int>& levels) {
   const ImageView view = image_from(pixels);
   for (const int level : levels) require_within("a level", level, 0, 1000);
   return without_gil([&] { return (bank.*Method)(view, levels); });
@@ -51,10 +51,9 @@ Matrix run_bank(const FilterBank& bank, const py::array& pixels, const std::vect
 void bind_classification(py::module_& module) {
   bind_pyramid_match(module);
   py::class_<FilterBank>(module, "FilterBank")
-      .def(py::init([](py::handle spec, const std::vector<Array<float>>& weights) {
-        std::vector<Filter> filters(weights.size());
-        std::ranges::transform(weights, filters.begin(), filter_from);
-        return FilterBank(features_from(spec), filters);
+      .def(py::init([](py::handle spec, py::handle filters) {
+        return FilterBank(tree::features(Node(spec)),
+                          tree::each(Node(filters), tree::filter<Node>));
       }))
       .def("pool", run_bank<&FilterBank::pool>)
       .def("describe", run_bank<&FilterBank::describe>);

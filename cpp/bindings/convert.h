@@ -8,7 +8,7 @@
 
 #include <span>
 
-#include "partwise/model.h"
+#include "models/from_tree.h"
 
 namespace partwise::python {
 
@@ -24,20 +24,26 @@ auto without_gil(Work work) {
   return work();
 }
 
-/// For an array of rows x columns x channels, of uint8 or float32.
-ImageView image_from(const py::array& pixels);
+/// For an array of rows x columns x channels, of uint8 or float32; or for that and a supplied map.
+ImageView image_from(py::handle frame);
 std::span<const Box> boxes_from(const Array<double>& boxes);
 Array<double> to_array(std::span<const Box> boxes);
 
-// From the dataclasses of partwise.models.types, by attribute name.
-FeatureSpec features_from(py::handle spec);
-Filter filter_from(const Array<float>& weights);
-StarModel star_from(py::handle star);
-std::vector<View> views_from(const py::iterable& views);
-std::vector<KernelTerm> terms_from(const py::iterable& terms);
-std::vector<Projection> projections_from(const py::iterable& projections);
-Suppression suppression_from(py::handle rule);
-ClassModel class_from(py::handle model);
+/// The dataclasses of partwise.models.types, as models/from_tree.h reads them.
+class Node {
+ public:
+  explicit Node(py::handle object) : object_(py::reinterpret_borrow<py::object>(object)) {}
+
+  Node operator[](const char* name) const { return Node(object_.attr(name)); }
+  [[nodiscard]] bool has(const char* name) const { return !object_.attr(name).is_none(); }
+  [[nodiscard]] double number() const { return object_.cast<double>(); }
+  [[nodiscard]] std::string text() const { return object_.cast<std::string>(); }
+  [[nodiscard]] std::vector<Node> items() const;
+  [[nodiscard]] tree::Tensor tensor() const;
+
+ private:
+  py::object object_;
+};
 
 void bind_features(py::module_& module);
 void bind_search(py::module_& module);

@@ -5,17 +5,21 @@
 namespace partwise::python {
 namespace {
 
-Array<float> planes_of(const Pixels& image) {
-  return Array<float>({image.planes.count(), image.size.height, image.size.width},
-                      image.planes.at<float>(0, 0, 0));
+/// The array takes over the pixels' memory.
+Array<float> planes_of(Pixels image) {
+  auto owned = std::make_unique<Planes>(std::move(image.planes));
+  const py::capsule owner(owned.get(), [](void* planes) { delete static_cast<Planes*>(planes); });
+  const Planes* planes = owned.release();
+  return Array<float>({planes->count(), image.size.height, image.size.width},
+                      planes->at<float>(0, 0, 0), owner);
 }
 
-Array<float> resized(const py::array& pixels, int width, int height) {
+Array<float> resized(py::handle pixels, int width, int height, float white) {
   const ImageView view = image_from(pixels);
-  return planes_of(without_gil([&] { return resize(to_pixels(view), {width, height}); }));
+  return planes_of(without_gil([&] { return resize(to_pixels(view), {width, height}, white); }));
 }
 
-Array<float> turned(const py::array& pixels, double degrees) {
+Array<float> turned(py::handle pixels, double degrees) {
   const ImageView view = image_from(pixels);
   return planes_of(without_gil([&] { return Turn(view.size, degrees).apply(to_pixels(view)); }));
 }
@@ -28,15 +32,16 @@ Array<double> turned_back(const Array<double>& array, int width, int height, dou
 }
 
 /// The cells that have features on each of `levels`, as rows x columns x channels.
-std::vector<Array<float>> feature_maps(const py::array& pixels, py::handle spec_object,
+std::vector<Array<float>> feature_maps(py::handle pixels, py::handle spec_object,
                                        const std::vector<int>& levels, int channels) {
   const ImageView view = image_from(pixels);
-  const FeatureSpec spec = features_from(spec_object);
+  const FeatureSpec spec = tree::features(Node(spec_object));
   require_within("channels", channels, 1, spec.channels());
   LevelAreas areas;
   std::vector<Array<float>> maps;
   std::vector<float*> outputs;
   for (const int level : levels) {
+    require_within("a level", level, -4 * spec.interval, 64 * spec.interval);
     const Rect area = areas[level] = spec.described(spec.grid(view.size, level));
     outputs.push_back(
         maps.emplace_back(std::vector{area.height(), area.width(), channels}).mutable_data());
@@ -52,7 +57,8 @@ std::vector<Array<float>> feature_maps(const py::array& pixels, py::handle spec_
 }  // namespace
 
 void bind_features(py::module_& module) {
-  module.def("resize", resized);
+  module.def("resize", resized, py::arg("pixels"), py::arg("width"), py::arg("height"),
+             py::arg("white") = 255);
   module.def("turn", turned);
   module.def("turn_back", turned_back);
   module.def("turned_size", [](int width, int height, double degrees) {

@@ -7,12 +7,13 @@ namespace partwise::python {
 void bind_learning(py::module_& module) {
   py::class_<StructureKernel>(module, "StructureKernel")
       .def(py::init([](const py::iterable& terms, const MatrixView& references) {
-        return StructureKernel(terms_from(terms), references);
+        return StructureKernel(tree::each(Node(terms), tree::term<Node>), references);
       }))
       .def("__call__", &StructureKernel::operator(), ReleaseGil());
   py::class_<Projector>(module, "Projector")
-      .def(py::init(
-          [](const py::iterable& projections) { return Projector(projections_from(projections)); }))
+      .def(py::init([](const py::iterable& projections) {
+        return Projector(tree::each(Node(projections), tree::projection<Node>));
+      }))
       .def("__call__", &Projector::operator(), ReleaseGil());
   module.def(
       "dot_products",

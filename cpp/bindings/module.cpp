@@ -14,7 +14,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("use_instruction_set", partwise::use_instruction_set);
   module.def("thread_count", partwise::thread_count);
   module.def("set_thread_count", partwise::set_thread_count);
-  module.def("make_this_thread_serial", partwise::make_this_thread_serial);
+  module.def("set_this_thread_serial", partwise::set_this_thread_serial);
   partwise::python::bind_features(module);
   partwise::python::bind_search(module);
   partwise::python::bind_learning(module);

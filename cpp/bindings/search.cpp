@@ -63,7 +63,7 @@ void bind_candidates(py::module_& module) {
            })
       .def("describe",
            [](const Candidates& self, const Pyramid& pyramid, const py::iterable& view_objects) {
-             const std::vector<View> views = views_from(view_objects);
+             const std::vector<View> views = tree::each(Node(view_objects), tree::view<Node>);
              return without_gil([&] { return describe(*self.star, pyramid, views, self.items); });
            })
       .def(
@@ -78,10 +78,10 @@ void bind_candidates(py::module_& module) {
 void bind_star_search(py::module_& module) {
   using Star = std::shared_ptr<StarSearch>;
   py::class_<StarSearch, Star>(module, "StarSearch")
-      .def(
-          py::init([](py::handle model) { return std::make_shared<StarSearch>(star_from(model)); }))
+      .def(py::init(
+          [](py::handle model) { return std::make_shared<StarSearch>(tree::star(Node(model))); }))
       .def("pyramid",
-           [](const StarSearch& star, const py::array& pixels) {
+           [](const StarSearch& star, py::handle pixels) {
              const ImageView view = image_from(pixels);
              return without_gil([&] {
                return Pyramid(to_pixels(view), star.model().features,
@@ -113,26 +113,31 @@ void bind_star_search(py::module_& module) {
       });
 }
 
-py::tuple detect(const Detector& detector, const py::array& pixels, std::optional<float> threshold,
+py::tuple detect(const Detector& detector, py::handle pixels, std::optional<float> threshold,
                  std::optional<float> min_size, std::optional<float> max_size,
                  std::optional<float> overlap, bool exhaustive, bool regress_boxes,
-                 std::optional<int> tile_cells) {
+                 std::optional<int> tile_cells, bool keep_evidence) {
   const ImageView view = image_from(pixels);
   DetectOptions options = {threshold, min_size, max_size, overlap, exhaustive, regress_boxes};
+  options.keep_evidence = keep_evidence;
   options.tile_cells = tile_cells.value_or(options.tile_cells);
   const std::vector<Detection> found = without_gil([&] { return detector.detect(view, options); });
   std::vector<Box> parts;
   for (const Detection& one : found) parts.insert(parts.end(), one.parts.begin(), one.parts.end());
-  return py::make_tuple(boxes_of(found), column(found, &Detection::score),
-                        column(found, &Detection::margin), column(found, &Detection::label),
-                        column(found, &Detection::component), column(found, &Detection::angle),
-                        to_array(parts),
-                        column(found, [](const Detection& one) { return std::ssize(one.parts); }));
+  py::list evidence;
+  for (const Detection& one : found) {
+    if (keep_evidence) evidence.append(Array<float>(std::ssize(one.evidence), one.evidence.data()));
+  }
+  return py::make_tuple(
+      boxes_of(found), column(found, &Detection::score), column(found, &Detection::margin),
+      column(found, &Detection::label), column(found, &Detection::component),
+      column(found, &Detection::angle), to_array(parts),
+      column(found, [](const Detection& one) { return std::ssize(one.parts); }), evidence);
 }
 
 py::tuple suppressed(const Array<double>& boxes, const Array<float>& scores, py::handle rule) {
-  const std::vector<Survivor> kept =
-      suppress(boxes_from(boxes), std::span(scores.data(), scores.size()), suppression_from(rule));
+  const std::vector<Survivor> kept = suppress(
+      boxes_from(boxes), std::span(scores.data(), scores.size()), tree::suppression(Node(rule)));
   return py::make_tuple(
       column(kept, [](const Survivor& one) { return static_cast<std::int64_t>(one.index); }),
       boxes_of(kept));
@@ -145,14 +150,13 @@ void bind_search(py::module_& module) {
   bind_star_search(module);
   py::class_<Detector>(module, "Detector")
       .def(py::init([](const py::iterable& models) {
-        std::vector<ClassModel> classes;
-        for (const py::handle model : models) classes.push_back(class_from(model));
-        return Detector(classes);
+        return Detector(tree::each(Node(models), tree::class_model<Node>));
       }))
       .def("detect", detect, py::arg("pixels"), py::arg("threshold") = py::none(),
            py::arg("min_size") = py::none(), py::arg("max_size") = py::none(),
            py::arg("overlap") = py::none(), py::arg("exhaustive") = false,
-           py::arg("regress_boxes") = true, py::arg("tile_cells") = py::none());
+           py::arg("regress_boxes") = true, py::arg("tile_cells") = py::none(),
+           py::arg("keep_evidence") = false);
   module.def("suppress", suppressed);
   module.def(
       "distance_transform",

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from partwise.features import resize as resize
     from partwise.kernels.object_to_class_kernel import ObjectToClass as ObjectToClass
     from partwise.loading import load as load
+    from partwise.report import figures as figures
+    from partwise.report.page import write_report as write_report
     from partwise.runtime import set_threads as set_threads
 
 _HOMES = {
@@ -54,15 +56,17 @@ _HOMES = {
     "load_dataset": "data.load",
     "resize": "features",
     "set_threads": "runtime",
+    "write_report": "report.page",
 }
-__all__ = [*_HOMES, "kernels"]
+_MODULES = {"figures": "report.figures", "kernels": "kernels"}
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("partwise")
-    if name == "kernels":
-        return import_module("partwise.kernels")
+    if name in _MODULES:
+        return import_module(f"partwise.{_MODULES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module 'partwise' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"partwise.{_HOMES[name]}"), name)

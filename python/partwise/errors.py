@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 
 
@@ -16,6 +17,17 @@ class PartwiseWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, PartwiseWarning, stacklevel=3)
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the import of an optional dependency."""
+    try:
+        yield
+    except ImportError as error:
+        raise PartwiseError(
+            f'{purpose} needs {error.name}; install it with: pip install "partwise[{extra}]"'
+        ) from None
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
@@ -38,6 +50,11 @@ def require_whole(name: str, value: object, low: int, high: int) -> None:
 def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise PartwiseError(f"{name} is {value!r}, but must be one of {listing(choices)}")
+
+
+def require_seed(value: object) -> None:
+    if value is not None:
+        require_whole("random_state", value, 0, 2**63)
 
 
 def require_positive(name: str, value: object) -> None:

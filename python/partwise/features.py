@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from partwise import _core
 from partwise.arrays import Floats
-from partwise.data.images import MAX_PIXELS, ImageLike, read_pixels
+from partwise.data.decoding import MAX_PIXELS
+from partwise.data.images import ImageLike, read_pixels
 from partwise.errors import PartwiseError, require_whole
 from partwise.models.types import FeatureSpec
 
@@ -41,8 +42,8 @@ def resize(image: ImageLike, scale: float, *, channels: str = "rgb") -> Floats:
             f"scale is {scale}, but must be above 0 and give {MAX_PIXELS:,} pixels at most"
         )
     height, width = (max(1, math.floor(side * scale + 0.5)) for side in pixels.shape[:2])
-    planes = np.minimum(_core.resize(pixels, width, height) / np.float32(255), 1)
-    return planes[0] if len(planes) == 1 else np.moveaxis(planes, 0, -1)
+    planes = _core.resize(pixels, width, height, 1)
+    return planes[0] if len(planes) == 1 else planes.transpose(1, 2, 0)
 
 
 def hog(

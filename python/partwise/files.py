@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -41,3 +41,29 @@ def require_writable(path: PathLike) -> None:
     """Fail now, and not after the long work."""
     with _scratch_beside(Path(path)) as scratch:
         scratch.touch()
+
+
+def require_unused(path: Path) -> None:
+    """For annotations, which someone may have corrected since they were written."""
+    if any(path.iterdir()) if path.is_dir() else path.is_file() and path.stat().st_size:
+        raise PartwiseError(f"{path}: exists, and is kept; give another name, or remove it")
+
+
+@contextmanager
+def growing(target: Path) -> Iterator[Callable[[str], None]]:
+    """Gives a function that adds text, whole or not at all. What it has added outlives a kill.
+
+    An earlier file stays until the block has ended well; till then the new one is NAME.partial.
+    """
+    require_writable(target)
+    path = target.with_name(f"{target.name}.partial") if target.is_file() else target
+    with path.open("wb", buffering=0) as file:
+
+        def add(text: str) -> None:
+            content, before = text.encode(errors="backslashreplace"), file.tell()
+            if file.write(content) < len(content):
+                file.truncate(before)
+                raise PartwiseError(f"{path}: cannot be written (the disk is full)")
+
+        yield add
+    path.replace(target)

@@ -1,34 +1,66 @@
 """Opening any model file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from partwise.classification.methods import METHODS, classifier_type
+import partwise
+from partwise.data.images import Reading
 from partwise.detection.detector import Detector, SavedDetector
-from partwise.errors import PartwiseError
+from partwise.errors import PartwiseError, require_choice
 from partwise.files import PathLike
 from partwise.models.archive import Archive, is_archive
 
+_SHIPPED = Path(__file__).with_name("shipped")
+_CLASSIFIERS = {
+    "combined": "ImageClassifier",
+    "structure": "StructureKernelClassifier",
+    "pyramid-match": "PyramidMatchClassifier",
+    "object-to-class": "ObjectToClassClassifier",
+}
 
-def load(path: PathLike, *more: PathLike) -> Any:
+
+def load(
+    path: PathLike,
+    *more: PathLike,
+    backbone: Any = None,
+    channel: int | None = None,
+    page: int | None = None,
+) -> Any:
     """The detector or classifier in a .partwise file, a voc-release5 .mat or an OpenCV dpm .xml.
 
-    Several files give one detector that finds the classes of all.
+    "person" is the model that comes with Partwise. Several files give one detector that finds the
+    classes of all. `backbone` is the callable that a model was trained with, or a copy of its
+    network. `channel` and `page` replace those that it was trained on.
     """
-    if more:
-        models = {one: load(one) for one in (path, *more)}
+    return read_models([path, *more]).prepare(backbone, **Reading(channel, page).plane)
+
+
+def classifier_type(method: str) -> Any:
+    """By the name that the command line and model files use."""
+    require_choice("method", method, _CLASSIFIERS)
+    return getattr(partwise, _CLASSIFIERS[method])
+
+
+def read_models(paths: Sequence[PathLike]) -> Any:
+    """Without opening any backbone."""
+    if len(paths) > 1:
+        models = {one: read_models([one]) for one in paths}
         if others := [one for one, model in models.items() if not isinstance(model, Detector)]:
             raise PartwiseError(f"{others[0]}: is a classifier; only detectors can be combined")
         return Detector.combine(models.values())
+    path = Path(paths[0])
+    if paths[0] == "person" and not path.is_file():
+        path = _SHIPPED / "person.partwise"
     try:
-        return _read(Path(path))
+        return _read(path)
     except PartwiseError:
         raise
     except OSError as error:
         raise PartwiseError(
             f"{path}: cannot be opened ({error.strerror}); check the path"
         ) from None
-    except (ValueError, TypeError, RuntimeError) as error:
+    except (ValueError, TypeError, RuntimeError, LookupError, AttributeError) as error:
         raise PartwiseError(
             f"{path}: is a damaged model ({error}); copy or train it again"
         ) from None
@@ -37,11 +69,16 @@ def load(path: PathLike, *more: PathLike) -> Any:
 def _read(file: Path) -> Any:
     if is_archive(file):
         archive = Archive(file)
-        if archive.kind in METHODS:
+        if archive.kind in _CLASSIFIERS:
             return classifier_type(archive.kind).from_archive(archive)
         return Detector.from_saved(archive.read(SavedDetector))
     with file.open("rb") as stream:
         start = stream.read(8)
+    if start.startswith(b"\x01\x02\x01\x01") or file.suffix.lower() == ".svm":
+        raise PartwiseError(
+            f"{file}: is a dlib detector, which Partwise does not run; train again from the imglab "
+            "file that it was made from: partwise train training.xml -o model.partwise"
+        )
     if start.startswith(b"MATLAB"):
         from partwise.models.voc_release5 import read_voc_release5
 

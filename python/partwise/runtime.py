@@ -1,10 +1,10 @@
-"""Threads."""
+"""Threads, and what they share."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain
-from typing import TypeVar
+from itertools import chain, islice
+from typing import Any, TypeVar
 
 from partwise import _core
 from partwise.errors import require_whole
@@ -26,7 +26,7 @@ def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     if threads == 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(threads, initializer=_core.make_this_thread_serial)
+    pool = ThreadPoolExecutor(threads, initializer=_core.set_this_thread_serial, initargs=(True,))
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
@@ -36,7 +36,7 @@ def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for work in hand.
 
 
 def map_batched(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -47,3 +47,17 @@ def map_batched(function: Callable[[Item], Result], items: Sequence[Item]) -> li
         return [function(items[0])]
     results = map_in_order(lambda batch: [function(item) for item in batch], batches)
     return list(chain.from_iterable(results))
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+class PicklesWithoutEngine:
+    """For classes whose `_engine` is a cached property that holds objects of the core."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: Any = super().__getstate__()
+        return {name: value for name, value in state.items() if name != "_engine"}

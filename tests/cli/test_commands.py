@@ -64,6 +64,7 @@ def test_info(cli, model_file):
 def test_demo(cli, tmp_path):
     assert "figure" in cli("demo", "-o", "shown").stdout
     assert len(list((tmp_path / "shown").glob("*.jpg"))) == 12
+    assert "Best hits" in (tmp_path / "shown/report.html").read_text()
     assert pw.load(tmp_path / "shown/figure.partwise").validation_.ap50 > 0.85
 
 

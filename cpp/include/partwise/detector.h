@@ -20,6 +20,7 @@ struct DetectOptions {
   bool regress_boxes = true;
   /// An image is searched in tiles where a level would have more cells. It changes no result.
   int tile_cells = 1 << 19;
+  bool keep_evidence = false;
 };
 
 struct Detection {
@@ -29,10 +30,13 @@ struct Detection {
   float score = 0, margin = 0;
   float angle = 0;         ///< Degrees anticlockwise from the pose that was learned.
   std::vector<Box> parts;  ///< They may reach beyond the image.
+  /// With keep_evidence: the vector that the kernel compared or, for a class without a kernel, the
+  /// margin's summands (StarSearch::summands).
+  std::vector<float> evidence;
 };
 
-/// Any number of classes. Those with equal features and rotations share one pyramid. It may be used
-/// from many threads at once.
+/// Any number of classes. Those with equal features, rotations and stretch share one pyramid. It
+/// may be used from many threads at once.
 class Detector {
  public:
   explicit Detector(const std::vector<ClassModel>& classes);
@@ -46,7 +50,7 @@ class Detector {
     std::optional<Rescorer> rescorer;
     Suppression suppression;
     float slope, intercept, threshold;
-    int rotations;
+    int rotations, stretch;
   };
 
  private:

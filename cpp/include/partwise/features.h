@@ -16,8 +16,8 @@ namespace partwise {
 enum class Precision : std::uint8_t { kFloat, kQuantised };
 inline constexpr float kQuantisedOne = 127;
 
-/// How the cells of a pyramid are described. Level 0 is the image itself, with cells of `cell`
-/// pixels, and each `interval` levels double the unit.
+/// How the cells of a pyramid are described. Level 0 is the image itself (but see `shrink`), with
+/// cells of `cell` pixels, and each `interval` levels double the unit.
 struct FeatureSpec {
   int cell = 8;
   int interval = 10;
@@ -29,16 +29,21 @@ struct FeatureSpec {
   bool colour = false;
   /// Shares each vote between the two nearest directions.
   bool soft_bins = false;
+  /// Channels, after the others, that are resampled from the image's supplied map.
+  int supplied = 0;
+  /// False leaves only the supplied channels.
+  bool hog = true;
+  /// Octaves by which level 0 is smaller than the image, for models of large objects.
+  int shrink = 0;
 
   bool operator==(const FeatureSpec&) const = default;
 
   /// Throws std::invalid_argument if a value is out of range.
   void validate() const;
   /// 31 of HOG, one that is 1 in padding only, and those of colour.
-  [[nodiscard]] int channels() const { return colour ? 36 : 32; }
-  /// The value of a channel in padding.
-  [[nodiscard]] static float padding(int channel);
-  /// The channel that takes this one's place when a map is flipped left to right.
+  [[nodiscard]] int hog_channels() const { return !hog ? 0 : colour ? 36 : 32; }
+  [[nodiscard]] int channels() const { return hog_channels() + supplied; }
+  /// The channel that takes this one's place when a map with HOG is flipped left to right.
   [[nodiscard]] static int mirrored(int channel);
   /// Pixels of the original image in one cell of `level`.
   [[nodiscard]] double unit(int level) const;

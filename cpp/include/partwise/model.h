@@ -101,6 +101,8 @@ struct ClassModel {
   float slope = 1, intercept = 0;  ///< score = logistic(slope * margin + intercept)
   float threshold = 0.5F;          ///< On the score.
   int rotations = 1;               ///< The image is searched at this many angles, evenly spaced.
+  /// If not 0, every image is stretched to a square of this side, as the training images were.
+  int stretch = 0;
 };
 
 }  // namespace partwise

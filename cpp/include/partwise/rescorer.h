@@ -36,8 +36,8 @@ class Rescorer {
   [[nodiscard]] int context() const { return context_; }
 
   /// Replaces each candidate's margin and box with the kernel's.
-  void rescore(const StarSearch& star, const Pyramid& pyramid,
-               std::span<Candidate> candidates) const;
+  void rescore(const StarSearch& star, const Pyramid& pyramid, std::span<Candidate> candidates,
+               bool keep_evidence) const;
 
  private:
   float thinning_;

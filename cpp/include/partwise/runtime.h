@@ -20,8 +20,9 @@ void use_instruction_set(const std::string& name);
 int thread_count();
 /// Sets thread_count() for the whole process; 0 restores the default.
 void set_thread_count(int count);
-/// Makes calls from this thread serial, for callers that run one image on each of their threads.
-void make_this_thread_serial();
+/// Whether calls from this thread are serial, for callers that run one image on each of their
+/// threads. Returns the setting before.
+bool set_this_thread_serial(bool serial);
 /// `check` is called now and then during long work, on the calling thread, and may throw to stop
 /// it.
 void set_interrupt_check(void (*check)());

@@ -23,6 +23,7 @@ struct Candidate {
   int component = 0;
   Placement root;
   std::vector<Placement> parts;
+  std::vector<float> evidence;  ///< As for a Detection.
 };
 
 /// The levels from `first` up to, and not including, `end`.
@@ -73,6 +74,13 @@ class StarSearch {
   /// The candidate with all its parts moved alike from their anchors, once for each move that they
   /// may make. A part that cannot make a move stays. The margins are not updated.
   [[nodiscard]] std::vector<Candidate> alternatives(const Candidate& candidate, Size image) const;
+
+  /// The summands of a candidate's margin: the root's response, each part's, the costs of moving
+  /// them negated, and the bias with the scale prior.
+  [[nodiscard]] std::vector<float> summands(const Pyramid& pyramid,
+                                            const Candidate& candidate) const;
+  /// A component's bias and scale prior on a level.
+  [[nodiscard]] float offset(int component, int level) const;
 
   /// The pixels that a filter covers.
   [[nodiscard]] Box box_of(const Placement& placement, Size filter) const;

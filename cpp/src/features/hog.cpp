@@ -38,19 +38,25 @@ Rect voting_pixels(const Rect& cells, int cell) {
   return {centre(cells.x1 - 2), centre(cells.y1 - 2), centre(cells.x2 + 1), centre(cells.y2 + 1)};
 }
 
-void fill_padding(const FeatureMap& map, const Rect& described) {
+float padding(int channel) {
+  constexpr std::array kGrey = {0.5F, 0.5F, 0.5F, 0.0F};
+  if (channel > kPaddingChannel) return kGrey.at(channel - kPaddingChannel - 1);
+  return channel == kPaddingChannel ? 1 : 0;
+}
+
+void fill_padding(const FeatureMap& map, int channels, const Rect& described) {
   const Rect& area = map.planes.area();
   if (area.empty()) return;
-  for (int plane = 0; plane < map.planes.count(); ++plane) {
+  const int planes = map.precision == Precision::kFloat ? channels : channels / 4;
+  for (int plane = 0; plane < planes; ++plane) {
     std::uint32_t word = 0;
     if (map.precision == Precision::kFloat) {
-      const float value = FeatureSpec::padding(plane);
+      const float value = padding(plane);
       std::memcpy(&word, &value, sizeof word);
     } else {
       for (int i = 0; i < 4; ++i) {
-        word |=
-            static_cast<std::uint32_t>(kQuantisedOne * FeatureSpec::padding(4 * plane + i) + 0.5F)
-            << (8 * i);
+        word |= static_cast<std::uint32_t>(kQuantisedOne * padding(4 * plane + i) + 0.5F)
+                << (8 * i);
       }
     }
     auto* gap = map.planes.at<std::uint32_t>(plane, area.x1, area.y1);
@@ -196,12 +202,6 @@ class CellWriter {
 
 }  // namespace
 
-float FeatureSpec::padding(int channel) {
-  constexpr std::array kGrey = {0.5F, 0.5F, 0.5F, 0.0F};
-  if (channel > kPaddingChannel) return kGrey.at(channel - kPaddingChannel - 1);
-  return channel == kPaddingChannel ? 1 : 0;
-}
-
 int FeatureSpec::mirrored(int channel) {
   if (channel < 18) return (27 - channel) % 18;
   if (channel < 27) return 18 + (27 - channel) % 9;
@@ -225,7 +225,7 @@ void compute_hog(const Pixels& image, std::span<const HogTarget> targets, const 
   int largest_cell = 0;
   for (const HogTarget& target : targets) {
     const Rect cells = cells_to_describe(target, image.size, spec);
-    fill_padding(*target.map, cells);
+    fill_padding(*target.map, spec.hog_channels(), cells);
     if (cells.empty()) continue;
     const CellWriter& writer = writers.emplace_back(image, target, cells, spec.colour);
     pixels = hull(pixels, writer.pixels());

@@ -64,7 +64,8 @@ Pixels to_pixels(const ImageView& image) {
   require_size(image.size);
   require(image.channels == 1 || image.channels == 3, "an image has 1 or 3 channels, not ",
           image.channels);
-  Pixels pixels{image.size, Planes(Rect::of(image.size), image.channels, image.floats ? 4 : 1)};
+  Pixels pixels{image.size, Planes(Rect::of(image.size), image.channels, image.floats ? 4 : 1),
+                image.supplied};
   for_each_strip(image.size.height, [&](int first, int end) {
     for (int y = first; y < end; ++y) convert_row(image, y, pixels.planes);
   });
@@ -78,10 +79,11 @@ Size scaled(Size size, double scale) {
   return {side(size.width), side(size.height)};
 }
 
-Pixels resize(const Pixels& image, Size size) {
+Pixels resize(const Pixels& image, Size size, float white) {
   require_size(size);
-  Pixels out{size, Planes(Rect::of(size), image.planes.count(), sizeof(float))};
-  for_each_strip(size.height, [&](int first, int end) { resize_rows(image, first, end, out); });
+  Pixels out{size, Planes(Rect::of(size), image.planes.count(), sizeof(float)), image.supplied};
+  for_each_strip(size.height,
+                 [&](int first, int end) { resize_rows(image, first, end, out, white); });
   return out;
 }
 

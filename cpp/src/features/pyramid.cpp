@@ -2,11 +2,13 @@
 //
 // Image i is the original at scale 2^(-i / interval). Those below `interval` are resized from the
 // original, and each other one halves the image an octave before it. So the images form
-// independent chains, which is what threads share out.
+// independent chains, which is what threads share out. With `shrink`, a smaller copy stands in for
+// the original, but for the images that are larger than that copy.
 #include <cmath>
 
 #include "features/hog.h"
 #include "features/resample.h"
+#include "features/supplied.h"
 #include "partwise/features.h"
 #include "partwise/runtime.h"
 #include "runtime/require.h"
@@ -24,19 +26,20 @@ LevelSource source_of_level(const FeatureSpec& spec, int level) {
   return {level + halvings * spec.interval, spec.cell >> halvings};
 }
 
-Size size_of_image(Size original, int interval, int index) {
-  if (index >= interval) return scaled(size_of_image(original, interval, index - interval), 0.5);
-  return scaled(original, std::exp2(-static_cast<double>(index) / interval));
+Size size_of_image(Size original, const FeatureSpec& spec, int index) {
+  if (index >= spec.interval)
+    return scaled(size_of_image(original, spec, index - spec.interval), 0.5);
+  return scaled(original, std::exp2(-static_cast<double>(index) / spec.interval - spec.shrink));
 }
 
 /// Makes rectangles of the scaled images.
 class Shrinker {
  public:
-  Shrinker(const Pixels& original, int interval) : original_(original), interval_(interval) {}
+  Shrinker(const Pixels& original, const Pixels& base, const FeatureSpec& spec)
+      : original_(original), base_(base), spec_(spec), interval_(spec.interval) {}
 
-  [[nodiscard]] Size size(int index) const {
-    return size_of_image(original_.size, interval_, index);
-  }
+  [[nodiscard]] const Pixels& base() const { return base_; }
+  [[nodiscard]] Size size(int index) const { return size_of_image(original_.size, spec_, index); }
 
   [[nodiscard]] Rect in_parent(int index, const Rect& area) const {
     return source_of(area, size(index - interval_), size(index));
@@ -45,7 +48,7 @@ class Shrinker {
   /// `parent` is the image an octave finer, if that is at hand.
   [[nodiscard]] Pixels make(int index, const Rect& area, const Pixels* parent) const {
     Pixels out{size(index), Planes(area, original_.planes.count(), sizeof(float))};
-    if (index <= interval_) parent = &original_;  // Image 0 is the original.
+    if (index <= interval_) parent = index < 0 ? &original_ : &base_;
     if (parent != nullptr) {
       resize_rows(*parent, area.y1, area.y2, out);
       return out;
@@ -64,14 +67,15 @@ class Shrinker {
   static constexpr int kStripPixels = 1 << 16;
 
   const Pixels& original_;
+  const Pixels& base_;  ///< Image 0.
+  const FeatureSpec& spec_;
   int interval_;
 };
 
 /// The maps to fill from each image of a chain.
 using Chain = std::map<int, std::vector<HogTarget>>;
 
-void describe_chain(const Pixels& original, const FeatureSpec& spec, const Chain& chain) {
-  const Shrinker shrinker(original, spec.interval);
+void describe_chain(const Shrinker& shrinker, const FeatureSpec& spec, const Chain& chain) {
   std::map<int, Rect> needed;
   for (auto link = chain.rbegin(); link != chain.rend(); ++link) {
     const int index = link->first, child = index + spec.interval;
@@ -87,7 +91,7 @@ void describe_chain(const Pixels& original, const FeatureSpec& spec, const Chain
       current = shrinker.make(index, needed[index],
                               chain.contains(index - spec.interval) ? &current : nullptr);
     }
-    compute_hog(index == 0 ? original : current, targets, spec);
+    compute_hog(index == 0 ? shrinker.base() : current, targets, spec);
   }
 }
 
@@ -97,8 +101,11 @@ void FeatureSpec::validate() const {
   require_within("cell", cell, 2, 256);
   require_within("interval", interval, 1, 64);
   require_within("fine_octaves", fine_octaves, 0, 4);
+  require_within("shrink", shrink, 0, 12);
   require(cell % (1 << fine_octaves) == 0 && cell >> fine_octaves >= 2, "a cell of ", cell,
           " pixels cannot be halved ", fine_octaves, " times");
+  require(supplied % 4 == 0 && supplied >= (hog ? 0 : 4) && supplied <= 4096,
+          "the supplied channels are ", supplied, ", but must be a multiple of 4, up to 4096");
 }
 
 double FeatureSpec::unit(int level) const {
@@ -106,12 +113,12 @@ double FeatureSpec::unit(int level) const {
   // suppressed. This order of operations rounds as voc-release5's does.
   const int octave = floor_divide(level, interval);
   return std::ldexp(cell / (1 / std::pow(std::exp2(1.0 / interval), level - octave * interval)),
-                    octave);
+                    octave + shrink);
 }
 
 Size FeatureSpec::grid(Size size, int level) const {
   const LevelSource source = source_of_level(*this, level);
-  return hog_grid(size_of_image(size, interval, source.image), source.cell);
+  return hog_grid(size_of_image(size, *this, source.image), source.cell);
 }
 
 Pyramid::Pyramid(const Pixels& image, const FeatureSpec& spec, const LevelAreas& areas,
@@ -123,13 +130,17 @@ Pyramid::Pyramid(const Pixels& image, const FeatureSpec& spec, const LevelAreas&
     const FeatureMap& map = levels_[level] = FeatureMap(area, spec.channels(), precision);
     const LevelSource source = source_of_level(spec, level);
     const int first_image = source.image < 0 ? source.image : source.image % spec.interval;
-    by_first_image[first_image][source.image].push_back({source.cell, &map});
+    if (spec.hog) by_first_image[first_image][source.image].push_back({source.cell, &map});
   }
   std::vector<const Chain*> chains;
   chains.reserve(by_first_image.size());
   for (const auto& entry : by_first_image) chains.push_back(&entry.second);
   std::ranges::sort(chains, {}, [](const Chain* chain) { return chain->begin()->first; });
-  parallel_for(chains.size(), [&](std::size_t i) { describe_chain(image, spec, *chains[i]); });
+  const bool shrunk = spec.shrink > 0 && by_first_image.lower_bound(0) != by_first_image.end();
+  const Pixels base = shrunk ? resize(image, size_of_image(image.size, spec, 0)) : Pixels{};
+  const Shrinker shrinker(image, shrunk ? base : image, spec);
+  parallel_for(chains.size(), [&](std::size_t i) { describe_chain(shrinker, spec, *chains[i]); });
+  if (spec.supplied > 0) fill_supplied_channels(image, spec, levels_);
 }
 
 const FeatureMap& Pyramid::level(int index) const {

@@ -21,8 +21,8 @@ class ColumnPlan {
     }
   }
 
-  [[nodiscard]] simd::PickPlan view() const {
-    return {ends_.data(), bases_.data(), offsets_.data(), weights_.data()};
+  [[nodiscard]] simd::PickPlan view(float white) const {
+    return {ends_.data(), bases_.data(), offsets_.data(), weights_.data(), white};
   }
 
  private:
@@ -91,7 +91,7 @@ Rect source_of(const Rect& area, Size from, Size to) {
 }
 
 void resample(const Pixels& image, double step_x, double step_y, int first_row, int end_row,
-              const Planes& out) {
+              const Planes& out, float white) {
   const Rect& area = out.area();
   if (area.empty() || end_row <= first_row) return;
   const simd::Loops& loops = simd::loops();
@@ -110,16 +110,16 @@ void resample(const Pixels& image, double step_x, double step_y, int first_row, 
                        blended.plane_stride());
     }
     if (row > 0) {
-      loops.pick_columns(pointer_to(blended, 0, (row - 1) % 2), plan.view(), area.width(),
+      loops.pick_columns(pointer_to(blended, 0, (row - 1) % 2), plan.view(white), area.width(),
                          out.at<float>(0, area.x1, first_row + row - 1), out.plane_stride());
     }
   }
 }
 
-void resize_rows(const Pixels& image, int first_row, int end_row, const Pixels& out) {
+void resize_rows(const Pixels& image, int first_row, int end_row, const Pixels& out, float white) {
   resample(image, static_cast<double>(image.size.width) / out.size.width,
-           static_cast<double>(image.size.height) / out.size.height, first_row, end_row,
-           out.planes);
+           static_cast<double>(image.size.height) / out.size.height, first_row, end_row, out.planes,
+           white);
 }
 
 }  // namespace partwise

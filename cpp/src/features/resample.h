@@ -38,9 +38,10 @@ Rect source_of(const Rect& area, Size from, Size to);
 /// Fills the rows from `first_row` to `end_row` of `out`, at so many input pixels an output pixel.
 /// Each value is the same whatever rectangles `image` and `out` hold.
 void resample(const Pixels& image, double step_x, double step_y, int first_row, int end_row,
-              const Planes& out);
+              const Planes& out, float white = 255);
 
 /// `resample` at the ratios of the two images' sizes.
-void resize_rows(const Pixels& image, int first_row, int end_row, const Pixels& out);
+void resize_rows(const Pixels& image, int first_row, int end_row, const Pixels& out,
+                 float white = 255);
 
 }  // namespace partwise

@@ -68,11 +68,13 @@ Rescorer::Rescorer(const KernelModel& model, const StarModel& star)
 }
 
 void Rescorer::rescore(const StarSearch& star, const Pyramid& pyramid,
-                       std::span<Candidate> candidates) const {
-  Matrix outputs = outputs_(kernel_(projector_(describe(star, pyramid, views_, candidates))));
+                       std::span<Candidate> candidates, bool keep_evidence) const {
+  const Matrix vectors = projector_(describe(star, pyramid, views_, candidates));
+  Matrix outputs = outputs_(kernel_(vectors));
   outputs.rowwise() += intercepts_.transpose();
   for (Eigen::Index row = 0; row < outputs.rows(); ++row) {
     Candidate& candidate = candidates[row];
+    if (keep_evidence) candidate.evidence.assign(vectors.row(row).begin(), vectors.row(row).end());
     candidate.margin = outputs(row, 0);
     candidate.box = moved(candidate.box, &outputs(row, 1),
                           star.model().components[candidate.component].mirrored);

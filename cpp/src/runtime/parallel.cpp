@@ -7,6 +7,7 @@
 #include <exception>
 #include <fstream>
 #include <thread>
+#include <utility>
 
 #include "partwise/runtime.h"
 #include "runtime/require.h"
@@ -21,7 +22,7 @@ namespace {
 std::atomic<int> chosen_count = 0;
 std::atomic<void (*)()> interrupt_check = nullptr;
 std::atomic<bool> forked = false;
-thread_local bool serial = false;
+thread_local bool is_serial = false;
 thread_local bool in_team = false;
 thread_local bool helper = false;
 
@@ -46,7 +47,7 @@ int default_thread_count() {
 
 int thread_count() {
   static const int by_default = default_thread_count();
-  if (serial || in_team || forked) return 1;
+  if (is_serial || in_team || forked) return 1;
   return chosen_count > 0 ? chosen_count.load() : by_default;
 }
 
@@ -55,7 +56,7 @@ void set_thread_count(int count) {
   chosen_count = count;
 }
 
-void make_this_thread_serial() { serial = true; }
+bool set_this_thread_serial(bool serial) { return std::exchange(is_serial, serial); }
 
 void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
@@ -63,7 +64,7 @@ void check_interrupt() {
   using Clock = std::chrono::steady_clock;
   thread_local Clock::time_point last = Clock::now();
   const auto check = interrupt_check.load();
-  if (check == nullptr || serial || helper) return;
+  if (check == nullptr || is_serial || helper) return;
   if (Clock::now() - last < std::chrono::milliseconds(100)) return;
   last = Clock::now();
   check();

@@ -54,12 +54,11 @@ class ViewReader {
     const double width = box.width() * view_.zoom, height = box.height() * view_.zoom;
     const FeatureSpec& spec = pyramid_.spec();
     const double wanted_unit = std::sqrt(width * height / (view_.size.width * view_.size.height));
-    const int level =
-        view_.part >= 0
-            ? candidate.parts[view_.part].level
-            : std::clamp(
-                  static_cast<int>(std::lround(spec.interval * std::log2(wanted_unit / spec.cell))),
-                  candidate.root.level - star_.depth(), candidate.root.level);
+    const int level = view_.part >= 0
+                          ? candidate.parts[view_.part].level
+                          : std::clamp(static_cast<int>(std::lround(
+                                           spec.interval * std::log2(wanted_unit / spec.unit(0)))),
+                                       candidate.root.level - star_.depth(), candidate.root.level);
     const double unit = spec.unit(level);
     const Rect bounds = star_.padded(pyramid_.image_size(), level);
     const Taps columns((box.centre_x() - width / 2) / unit, width / unit / view_.size.width, 0,

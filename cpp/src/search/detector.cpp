@@ -35,8 +35,19 @@ double degrees_of(std::size_t turn, int rotations) {
   return 360 * static_cast<double>(turn) / rotations;
 }
 
+Size searched_size(const Detector::Class& model, Size image) {
+  return model.stretch > 0 ? Size{model.stretch, model.stretch} : image;
+}
+
+Box unstretched(const Box& box, Size searched, Size image) {
+  if (searched.width == image.width && searched.height == image.height) return box;
+  return {box.x1 * image.width / searched.width, box.y1 * image.height / searched.height,
+          box.x2 * image.width / searched.width, box.y2 * image.height / searched.height};
+}
+
 std::vector<Detection> finish(const Detector::Class& model, int label, const Turns& turns,
-                              Size image, const DetectOptions& options) {
+                              Size original, const DetectOptions& options) {
+  const Size image = searched_size(model, original);
   Suppression rule = model.suppression;
   if (options.overlap) rule = {*options.overlap, 1, rule.voting};
   std::vector<Box> boxes;
@@ -58,16 +69,19 @@ std::vector<Detection> finish(const Detector::Class& model, int label, const Tur
     const float score = scores[survivor.index];
     if (score < options.threshold.value_or(model.threshold)) break;
     const auto [candidate, angle] = sources[survivor.index];
-    Detection& detection = detections.emplace_back(Detection{survivor.box,
-                                                             label,
-                                                             candidate->component,
-                                                             score,
-                                                             candidate->margin,
-                                                             static_cast<float>(angle),
-                                                             {}});
+    Detection& detection =
+        detections.emplace_back(Detection{unstretched(survivor.box, image, original),
+                                          label,
+                                          candidate->component,
+                                          score,
+                                          candidate->margin,
+                                          static_cast<float>(angle),
+                                          {},
+                                          candidate->evidence});
     const Turn turn(image, angle);
     for (std::size_t part = 0; part < candidate->parts.size(); ++part) {
-      detection.parts.push_back(turn.back(model.star.part_box(*candidate, part)));
+      detection.parts.push_back(
+          unstretched(turn.back(model.star.part_box(*candidate, part)), image, original));
     }
   }
   return detections;
@@ -80,13 +94,17 @@ Detector::Detector(const std::vector<ClassModel>& classes) {
     require_within("the calibration's slope", model.slope, 1e-6, 1e6);
     require_within("the calibration's intercept", model.intercept, -1e6, 1e6);
     require_within("rotations", model.rotations, 1, 360);
+    require_within("stretch", model.stretch, 0, 8192);
+    require(model.rotations == 1 || model.star.features.supplied == 0,
+            "a supplied map cannot be turned, so rotations must be 1");
     Class& added = classes_.emplace_back(Class{StarSearch(model.star), std::nullopt,
                                                model.suppression, model.slope, model.intercept,
-                                               model.threshold, model.rotations});
+                                               model.threshold, model.rotations, model.stretch});
     if (model.kernel) added.rescorer.emplace(*model.kernel, model.star);
     auto group = std::ranges::find_if(groups_, [&](const std::vector<int>& labels) {
       return classes[labels[0]].star.features == model.star.features &&
-             classes[labels[0]].rotations == model.rotations;
+             classes[labels[0]].rotations == model.rotations &&
+             classes[labels[0]].stretch == model.stretch;
     });
     if (group == groups_.end()) group = groups_.emplace(group);
     group->push_back(static_cast<int>(classes_.size()) - 1);
@@ -102,15 +120,23 @@ std::vector<Detection> Detector::detect(const ImageView& image,
   std::vector<Turns> candidates(classes_.size());
   for (const std::vector<int>& labels : groups_) {
     const int rotations = classes_[labels[0]].rotations;
+    const Size size = searched_size(classes_[labels[0]], image.size);
+    const Pixels stretched = classes_[labels[0]].stretch > 0 ? resize(pixels, size) : Pixels{};
+    const Pixels& upright = classes_[labels[0]].stretch > 0 ? stretched : pixels;
+    const auto in_searched = [&](std::optional<float> length) {
+      if (length)
+        *length *= static_cast<float>(std::sqrt(size.box().area() / image.size.box().area()));
+      return length;
+    };
     for (int turn = 0; turn < rotations; ++turn) {
       const Pixels turned =
-          turn > 0 ? Turn(image.size, degrees_of(turn, rotations)).apply(pixels) : Pixels{};
-      const Pixels& searched = turn > 0 ? turned : pixels;
+          turn > 0 ? Turn(size, degrees_of(turn, rotations)).apply(upright) : Pixels{};
+      const Pixels& searched = turn > 0 ? turned : upright;
       std::vector<Job> jobs;
       for (const int label : labels) {
         const Class& model = classes_[label];
-        const LevelRange levels =
-            model.star.levels(searched.size, options.min_size, options.max_size);
+        const LevelRange levels = model.star.levels(searched.size, in_searched(options.min_size),
+                                                    in_searched(options.max_size));
         if (levels.first < levels.end) jobs.push_back({label, &model, levels, {}});
         candidates[label].emplace_back();
       }

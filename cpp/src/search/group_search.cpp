@@ -21,8 +21,9 @@ class GroupRun {
       all = {std::min(all.first, job.levels.first), std::max(all.end, job.levels.end)};
       depth = std::max(depth, job.model->star.depth());
     }
-    tiles_ = plan_tiles(spec_, image.size, all, depth,
-                        options.tile_cells / (options.exhaustive ? 4 : 1));
+    tiles_ =
+        plan_tiles(spec_, image.size, all, depth,
+                   options.tile_cells / (options.exhaustive ? 4 : 1) / (spec_.channels() / 32));
   }
 
   /// Thinning must see all of a class's candidates, so the kernel stage is a second pass.
@@ -89,6 +90,9 @@ class GroupRun {
       const StarSearch& star = task.job->model->star;
       task.found = star.search(pyramid, task.job->levels, task.level, tile.roots(spec_, task.level),
                                {star.model().floor, slack});
+      if (!options_.keep_evidence || task.job->model->rescorer) return;
+      for (Candidate& candidate : task.found)
+        candidate.evidence = star.summands(pyramid, candidate);
     });
     for (Task& task : tasks)
       std::ranges::move(task.found, std::back_inserter(task.job->candidates));
@@ -103,10 +107,10 @@ class GroupRun {
     std::vector<Task> tasks;
     for (Job& job : jobs_) {
       if (!job.model->rescorer) continue;
-      const auto rest = std::ranges::stable_partition(
-          job.candidates,
+      const auto rest = std::stable_partition(
+          job.candidates.begin(), job.candidates.end(),
           [&](const Candidate& candidate) { return tile.holds(spec_, candidate.root); });
-      const std::span<Candidate> here(job.candidates.begin(), rest.begin());
+      const std::span<Candidate> here(job.candidates.begin(), rest);
       const std::size_t threads = thread_count();
       const std::size_t size = std::min(kLargestBatch, (here.size() / threads / 6 + 1) * 6);
       for (std::size_t first = 0; first < here.size(); first += size) {
@@ -117,7 +121,8 @@ class GroupRun {
     const Pyramid& pyramid = pyramid_for(tile);
     parallel_for(tasks.size(), [&](std::size_t i) {
       const Detector::Class& model = *tasks[i].job->model;
-      if (model.rescorer) model.rescorer->rescore(model.star, pyramid, tasks[i].batch);
+      if (!model.rescorer) return;
+      model.rescorer->rescore(model.star, pyramid, tasks[i].batch, options_.keep_evidence);
     });
   }
 

@@ -50,13 +50,7 @@ Box LevelSearch::window_box(int component, int x, int y) const {
 void LevelSearch::score_roots(int component, const Rect& positions, float floor,
                               std::vector<Window>& out) const {
   if (positions.empty()) return;
-  const StarModel& model = star_.model();
-  const std::vector<float>& prior = model.components[component].scale_prior;
-  float offset = model.components[component].bias;
-  if (!prior.empty()) {
-    const int octave = floor_divide(level_ - model.first_level, model.features.interval);
-    offset += prior[std::clamp(octave, 0, static_cast<int>(prior.size()) - 1)];
-  }
+  const float offset = star_.offset(component, level_);
   const Planes scores(positions, 1, sizeof(float));
   star_.filter(component, 0).respond(pyramid_.level(level_), positions, scores);
   const simd::Loops& loops = simd::loops();

@@ -55,7 +55,7 @@ LevelRange StarSearch::levels(Size image, std::optional<float> min_size,
     mean_log_area += std::log2(component.window.area()) / static_cast<double>(filters_.size());
   }
   const auto level_of = [&](double cell_pixels) {
-    return spec.interval * std::log2(cell_pixels / spec.cell);
+    return spec.interval * std::log2(cell_pixels / spec.unit(0));
   };
   const double window_side = std::exp2(mean_log_area / 2);
   const double shorter = std::min(image.width, image.height);
@@ -137,10 +137,10 @@ std::vector<Candidate> StarSearch::search(const Pyramid& pyramid, LevelRange ran
   std::ranges::sort(found, {}, [](const Candidate& candidate) {
     return std::tuple(candidate.root.y, candidate.root.x, -candidate.margin, candidate.component);
   });
-  const auto repeats = std::ranges::unique(found, {}, [](const Candidate& candidate) {
-    return std::pair(candidate.root.y, candidate.root.x);
-  });
-  found.erase(repeats.begin(), repeats.end());
+  const auto same_place = [](const Candidate& a, const Candidate& b) {
+    return a.root.y == b.root.y && a.root.x == b.root.x;
+  };
+  found.erase(std::unique(found.begin(), found.end(), same_place), found.end());
   return found;
 }
 
@@ -209,6 +209,37 @@ std::vector<Candidate> StarSearch::alternatives(const Candidate& candidate, Size
     }
   }
   return all;
+}
+
+std::vector<float> StarSearch::summands(const Pyramid& pyramid, const Candidate& candidate) const {
+  std::vector<float> values;
+  const auto respond = [&](const Placement& at) {
+    const Planes score({at.x, at.y, at.x + 1, at.y + 1}, 1, sizeof(float));
+    filter(candidate.component, values.size())
+        .respond(pyramid.level(at.level), score.area(), score);
+    values.push_back(*score.at<float>(0, at.x, at.y));
+  };
+  respond(candidate.root);
+  float costs = 0;
+  for (const Part& part : model_.components[candidate.component].parts) {
+    const Placement& at = candidate.parts[values.size() - 1];
+    const int step = at.level - anchor(candidate.root, part, 0).level;
+    const Placement rest = anchor(candidate.root, part, step);
+    costs += part.deformation.x_cost(static_cast<float>(rest.x - at.x)) +
+             part.deformation.y_cost(static_cast<float>(rest.y - at.y)) +
+             part.scale_cost * static_cast<float>(step * step);
+    respond(at);
+  }
+  values.insert(values.end(), {-costs, offset(candidate.component, candidate.root.level)});
+  return values;
+}
+
+float StarSearch::offset(int component, int level) const {
+  const Component& own = model_.components[component];
+  if (own.scale_prior.empty()) return own.bias;
+  const int octave = floor_divide(level - model_.first_level, model_.features.interval);
+  return own.bias +
+         own.scale_prior[std::clamp(octave, 0, static_cast<int>(own.scale_prior.size()) - 1)];
 }
 
 Box StarSearch::box_of(const Placement& placement, Size filter) const {

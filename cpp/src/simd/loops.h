@@ -16,6 +16,7 @@ inline constexpr int kDirections = 18;
 inline constexpr int kVoteChunk = 16;   ///< Cells whose votes are gathered together.
 inline constexpr int kPanelWidth = 64;  ///< Vectors in one panel of a Gram matrix's right side.
 inline constexpr int kMaxTileRows = 13;
+inline constexpr int kMoveBlock = 64, kMoveReach = 96;
 
 /// A position in planes of bytes or floats. Strides count elements.
 struct PlanePointer {
@@ -33,6 +34,7 @@ struct PickPlan {
   const std::int32_t* bases;
   const std::int32_t* offsets;
   const float* weights;
+  float white;  ///< What 255 becomes. No output exceeds it.
 };
 
 struct Line {
@@ -81,6 +83,12 @@ struct PackedFilter {
   int planes;
   float scale;
   bool quantised;
+};
+
+/// By the length of a move along one axis.
+struct MoveCosts {
+  float forward[kMoveReach + 2], backward[kMoveReach + 2];
+  float least[kMoveReach + 2];  ///< Of all moves that are at least so long.
 };
 
 enum class Base : std::uint8_t { kLinear, kPolynomial, kRbf, kLesser };
@@ -137,6 +145,8 @@ struct Loops {
                      std::ptrdiff_t out_plane_stride);
   void (*pick_columns)(const PlanePointer& in, const PickPlan& plan, int count, float* out,
                        std::ptrdiff_t out_plane_stride);
+  /// Rounds four planes of floats in 0..127 into the bytes of words.
+  void (*pack_words)(const float* in, std::ptrdiff_t plane_stride, int count, void* out);
 
   /// Bilinear samples of float planes of `width` x `height`, at (x, y) + i * (step_x, step_y).
   /// Beyond the planes, their edges go on.
@@ -162,6 +172,10 @@ struct Loops {
                    const float* column_costs, int columns);
   /// Writes the indices of the values that reach `floor`, and returns their number.
   int (*select_above)(const float* values, int count, float floor, std::int32_t* indices);
+  /// For kMoveBlock neighbours at once, the greatest centre[move * step] - cost of the move, and
+  /// that move. No score exceeds its `limits`. False if a move beyond kMoveReach could be better.
+  bool (*best_moves)(const float* centre, std::ptrdiff_t step, const float* limits,
+                     const MoveCosts& costs, float* best, std::int32_t* moves);
 
   /// The greatest of rows x columns values.
   float (*greatest)(const float* values, std::ptrdiff_t stride, int rows, int columns);

@@ -85,6 +85,7 @@ template <int Planes>
 void pick_planes(PlanePointer in, PickPlan plan, int count, float* out,
                  std::ptrdiff_t out_plane_stride) {
   const auto* rows = static_cast<const float*>(in.data);
+  const float gain = plan.white / 255;
   std::ptrdiff_t step = 0;
   for (int x = 0; x < count; x += kLanes) {
     Floats sums[Planes] = {};
@@ -96,14 +97,30 @@ void pick_planes(PlanePointer in, PickPlan plan, int count, float* out,
       }
     }
     for (int plane = 0; plane < Planes; ++plane) {
-      store_up_to(out + plane * out_plane_stride + x, sums[plane], count - x);
+      store_up_to(out + plane * out_plane_stride + x, min(sums[plane] * gain, splat(plan.white)),
+                  count - x);
     }
   }
 }
 
 void pick_columns(const PlanePointer& in, const PickPlan& plan, int count, float* out,
                   std::ptrdiff_t out_plane_stride) {
-  (in.planes == 3 ? pick_planes<3> : pick_planes<1>)(in, plan, count, out, out_plane_stride);
+  PlanePointer rest = in;
+  while (rest.planes > 0) {
+    const int planes = rest.planes >= 3 ? 3 : 1;
+    (planes == 3 ? pick_planes<3> : pick_planes<1>)(rest, plan, count, out, out_plane_stride);
+    rest.data = static_cast<const float*>(rest.data) + planes * rest.plane_stride;
+    rest.planes -= planes;
+    out += planes * out_plane_stride;
+  }
+}
+
+void pack_words(const float* in, std::ptrdiff_t plane_stride, int count, void* out) {
+  for (int x = 0; x < count; x += kLanes) {
+    Ints word{};
+    for (int i = 0; i < 4; ++i) word |= truncate(load(in + i * plane_stride + x) + 0.5F) << (8 * i);
+    store_up_to(static_cast<float*>(out) + x, Floats(word), count - x);
+  }
 }
 
 void sample_line(const PlanePointer& in, int width, int height, const Line& line, int count,

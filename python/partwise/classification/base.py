@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,16 +14,32 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from partwise.arrays import Array
+from partwise.backbones.backbone import reopen_network
+from partwise.backbones.types import Embedding
 from partwise.classification.evaluation import ClassifierEvaluation
+from partwise.classification.inputs import fit_and_see, see
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
-from partwise.errors import PartwiseError, listing, warn
+from partwise.data.images import PLAIN, Reading
+from partwise.data.intensity import learn_reading
+from partwise.data.photos import (
+    fingerprints,
+    number_in_order,
+    photo_numbers,
+    short_name,
+    warn_of_training_images,
+)
+from partwise.errors import PartwiseError, listing, require_seed, warn
 from partwise.files import PathLike
 from partwise.learning.calibration import fit_sigmoid
 from partwise.learning.svm import FOLDS
 from partwise.models.archive import Archive, write_archive
+from partwise.runtime import PicklesWithoutEngine, batched
+from partwise.spreading import is_spreading, portable, spread
 
 _BATCH = 256
+_IMAGES_IN_A_TASK = 32
+_MATCHES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +60,34 @@ class _Common:
     calibration: tuple[float, float]
     validation_codes: Array
     """The true class of each training image, and the one that it got out of fold."""
+    reading: Reading = PLAIN
+    embedding: Embedding | None = None
+    trained_on: Array | None = None
+    image_names: tuple[str, ...] = ()
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class Match(NamedTuple):
+    """A training image, and how alike the kernel finds it."""
+
+    image: str
+    label: Any
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Why an image got its label."""
+
+    label: Any
+    margin: float
+    terms: dict[str, float] = field(default_factory=dict)
+    """They sum to the margin."""
+    objects: dict[str, float] = field(default_factory=dict)
+    """With an object bank: how far each object draws the image to the label, the most first."""
+    matches: list[Match] = field(default_factory=list)
+
+
+class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
     """Subclasses learn a `State`, a dataclass that is all they need to give margins.
 
     Attributes
@@ -57,6 +98,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     KIND: ClassVar[str]
     State: ClassVar[type]
+    backbone: Any
+    common_: _Common
     random_state: int | None
 
     def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[Any, Array]:
@@ -70,6 +113,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _margins(self, inputs: Sequence[Any]) -> Array:
         raise NotImplementedError
 
+    def _explain(self, inputs: Sequence[Any], verdicts: list[Verdict], codes: Array) -> None:
+        """Fills in the verdicts, which are for the classes `codes`."""
+        raise NotImplementedError
+
+    def _takes_images(self, inputs: Sequence[Any]) -> bool:
+        return True
+
     def fit(self, X: LabelledImages | Iterable[Any], y: ArrayLike | None = None) -> Self:
         """Learn from a data set of class folders, or from images and their labels."""
         inputs, labels = _with_labels(X, y)
@@ -78,22 +128,46 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise PartwiseError(
                 f"it takes two classes to classify, but there is only {listing(classes)}"
             )
+        require_seed(self.random_state)
         rng = np.random.default_rng(self.random_state)
-        folds = np.empty(len(codes), int)
-        folds[np.lexsort((rng.random(len(codes)), codes))] = np.arange(len(codes)) % FOLDS
+        order, folds = np.lexsort((rng.random(len(codes)), codes)), np.empty(len(codes), int)
+        folds[order] = number_in_order(photo_numbers(inputs)[order].tolist()) % FOLDS
+        names = tuple(short_name(one, index) for index, one in enumerate(inputs))
+        reading, embedding, trained_on = PLAIN, None, None
         with threadpool_limits(1):
+            if self._takes_images(inputs):
+                reading = learn_reading(inputs, getattr(X, "reading", PLAIN))
+                trained_on, inputs = fingerprints(inputs), list(map(reading.of, inputs))
+            if self.backbone is not None:
+                embedding, inputs = fit_and_see(self.backbone, inputs, rng)
             state, margins = self._learn(Labelled(inputs, classes, codes, folds), rng)
         own = codes[:, None] == np.arange(len(classes))
         calibration = fit_sigmoid(margins.ravel().astype(float), own.ravel())
         checked = np.column_stack([codes, margins.argmax(axis=1)]).astype(np.int32)
-        return self._use(classes, state, calibration, checked)
+        common = _Common({}, (), calibration, checked, reading, embedding, trained_on, names)
+        return self._use(classes, state, common)
 
     def margins(self, X: LabelledImages | Iterable[Any]) -> Array:
         """Inputs x classes of raw SVM values."""
         check_is_fitted(self)
-        inputs = as_inputs(X)
-        batches = [self._margins(inputs[i : i + _BATCH]) for i in range(0, len(inputs), _BATCH)]
-        return np.vstack([np.zeros((0, len(self.classes_))), *batches])
+        inputs, reading = as_inputs(X), self._reading_for(X)
+        if is_spreading():
+            batches = batched(map(portable, inputs), _IMAGES_IN_A_TASK)
+        else:
+            batches = batched(inputs, _BATCH)
+        margins = spread(_margins_of, (self, reading), batches)
+        return np.vstack([np.zeros((0, len(self.classes_))), *margins])
+
+    def explain(self, X: LabelledImages | Iterable[Any]) -> list[Verdict]:
+        """For each image: its label, its margin term by term, and the objects and matches."""
+        check_is_fitted(self)
+        verdicts = []
+        for batch in batched(as_inputs(X), _BATCH):
+            inputs = self._seen(batch, self._reading_for(X))
+            margins, labels = self._margins(inputs), self.classes_.tolist()
+            verdicts += [Verdict(labels[row.argmax()], float(row.max())) for row in margins]
+            self._explain(inputs, verdicts[-len(batch) :], margins.argmax(axis=1))
+        return verdicts
 
     def decision_function(self, X: LabelledImages | Iterable[Any]) -> Array:
         """As `margins`; for two classes, the second's margin over the first's."""
@@ -106,47 +180,73 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: LabelledImages | Iterable[Any]) -> Array:
         margins = self.margins(X)
-        slope, intercept = self.calibration_
+        slope, intercept = self.common_.calibration
         return softmax(log_expit(slope * margins + intercept), axis=1)
 
     def score(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        return super().score(*_with_labels(X, y), sample_weight)
+        inputs, labels = _with_labels(X, y)
+        return super().score(X if isinstance(X, LabelledImages) else inputs, labels, sample_weight)
 
     def evaluate(
         self, X: LabelledImages | Iterable[Any], y: ArrayLike | None = None
     ) -> ClassifierEvaluation:
         """Accuracy, overall and for each class, and the confusions."""
         inputs, labels = _with_labels(X, y)
-        predicted = self.predict(inputs)
+        predicted = self.predict(X if isinstance(X, LabelledImages) else inputs)
+        warn_of_training_images(inputs, [self.common_.trained_on])
         if unknown := sorted(set(labels.tolist()) - set(self.classes_.tolist())):
             warn(f"the model does not know {listing(unknown)}, so those images count as mistakes")
         return ClassifierEvaluation(labels, predicted)
 
     @property
     def validation_(self) -> ClassifierEvaluation:
-        return ClassifierEvaluation(*self.classes_[self.validation_codes_.T])
+        return ClassifierEvaluation(*self.classes_[self.common_.validation_codes.T])
+
+    @property
+    def reading_(self) -> Reading:
+        return self.common_.reading
+
+    @property
+    def embedding_(self) -> Embedding | None:
+        return self.common_.embedding
 
     def save(self, path: PathLike) -> None:
         """Write a .partwise file. An existing file is replaced only by a complete new one."""
         check_is_fitted(self)
         classes = tuple(self.classes_.tolist())
-        common = _Common(
-            self._saved_parameters(), classes, self.calibration_, self.validation_codes_
-        )
+        common = replace(self.common_, parameters=self._saved_parameters(), classes=classes)
         write_archive(path, self.KIND, {"common": common, "state": self.state_})
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
         common = archive.read(_Common, "common")
         state: Any = archive.read(cls.State, "state")
-        return cls(**common.parameters)._use(
-            np.array(common.classes), state, common.calibration, common.validation_codes
-        )
+        return cls(**common.parameters)._use(np.array(common.classes), state, common)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in super().__getstate__().items() if key != "_engine"}
+    def prepare(self, backbone: Any = None, **plane: int) -> Self:
+        """Get a loaded model ready, with another source for its backbone, or another plane."""
+        self.backbone = self.backbone if backbone is None else backbone
+        self.common_ = replace(self.common_, reading=replace(self.reading_, **plane))
+        self._seen([], self.reading_)
+        return self
+
+    def _reading_for(self, X: Any) -> Reading:
+        return replace(self.reading_, **getattr(X, "reading", PLAIN).plane)
+
+    def _seen(self, inputs: Sequence[Any], reading: Reading) -> Sequence[Any]:
+        inputs, embedding = list(map(reading.of, inputs)), self.embedding_
+        if embedding is None:
+            return inputs
+        return see(reopen_network(embedding.identity, self.backbone), embedding, inputs)
+
+    def _most_similar(self, similarities: Array) -> list[Match]:
+        names, labels = self.common_.image_names, self.validation_.truth.tolist()
+        return [
+            Match(names[i] if names else f"image {i}", labels[i], float(similarities[i]))
+            for i in np.argsort(-similarities)[:_MATCHES]
+        ]
 
     @cached_property
     def _engine(self) -> Any:
@@ -161,13 +261,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if isinstance(value, plain)
         }
 
-    def _use(
-        self, classes: Array, state: Any, calibration: tuple[float, float], checked: Array
-    ) -> Self:
-        self.classes_, self.state_ = classes, state
-        self.calibration_, self.validation_codes_ = calibration, checked
+    def _use(self, classes: Array, state: Any, common: _Common) -> Self:
+        self.classes_, self.state_, self.common_ = classes, state, common
         self.__dict__.pop("_engine", None)
         return self
+
+
+def _margins_of(job: tuple[Classifier, Reading], inputs: list[Any]) -> Array:
+    model, reading = job
+    return model._margins(model._seen(inputs, reading))
 
 
 def as_inputs(X: Any) -> list[Any]:

@@ -1,14 +1,17 @@
 """The classifier to reach for first."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from partwise.arrays import Floats
 from partwise.classification.base import Labelled
-from partwise.classification.gram_classifier import Draft, GramClassifier
+from partwise.classification.gram_classifier import GramClassifier
 from partwise.classification.object_to_class import ObjectToClassClassifier, ObjectToClassTerm
 from partwise.classification.pyramid_match import PyramidMatchClassifier, PyramidMatchTerm
+from partwise.classification.whole_image import WholeImageTerm
+from partwise.learning.one_against_rest import Draft
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +19,7 @@ class CombinedState:
     intercepts: Floats
     pyramid_match: PyramidMatchTerm
     object_to_class: ObjectToClassTerm
+    whole_image: WholeImageTerm | None = None
 
 
 class ImageClassifier(GramClassifier):
@@ -24,13 +28,17 @@ class ImageClassifier(GramClassifier):
     Parameters
     ----------
     C : the SVM's cost; by default it is chosen by cross-validation.
+    backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
     """
 
     KIND = "combined"
     State = CombinedState
 
-    def __init__(self, *, C: float | None = None, random_state: int | None = 0) -> None:
+    def __init__(
+        self, *, C: float | None = None, backbone: Any = None, random_state: int | None = 0
+    ) -> None:
         self.C = C
+        self.backbone = backbone
         self.random_state = random_state
 
     def _drafts(self, data: Labelled, rng: np.random.Generator) -> list[Draft]:

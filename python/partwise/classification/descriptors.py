@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise.arrays import Floats, Frame
+from partwise.classification.inputs import Seen
 from partwise.classification.patches import sample_patches
 from partwise.data.images import ImageLike, read_pixels
 from partwise.learning.reduction import whitened_axes
@@ -50,20 +51,26 @@ def fit_descriptors(
 ) -> Descriptors:
     # Colour would take up several of the few dimensions that uniform bins can bear.
     features = replace(_FEATURES, colour=bins != "uniform")
+    levels: tuple[int, ...] = _LEVELS
+    patch = _PATCH
+    if isinstance(images[0], Seen):  # Each token is a point.
+        features, levels, patch = images[0].features, (0,), 1
     patches = sample_patches(
-        images, lambda image: _at_area(image, _SIDE), features, _LEVELS, _PATCH, 20_000, rng
+        images, lambda image: _at_area(image, _SIDE), features, levels, patch, 20_000, rng
     )
     axes = whitened_axes(
         patches, _UNIFORM_DIMENSIONS if bins == "uniform" else _DIMENSIONS, _WHITENING, rng
     )
     spread = float((patches @ axes[0]).std()) + 1e-6
-    filters = axes.reshape(len(axes), _PATCH, _PATCH, -1)
+    filters = axes.reshape(len(axes), patch, patch, -1)
     return Descriptors(
-        features, _SIDE, _LEVELS, filters, 1.0 if bins == "spatial" else _POSITION_SPREADS * spread
+        features, _SIDE, levels, filters, 1.0 if bins == "spatial" else _POSITION_SPREADS * spread
     )
 
 
-def _at_area(image: ImageLike, side: int) -> Array:
+def _at_area(image: ImageLike, side: int) -> Frame:
+    if isinstance(image, Seen):
+        return image.frame()
     pixels = read_pixels(image)
     stretch = math.sqrt(np.clip(pixels.shape[1] / pixels.shape[0], 1 / 4, 4))
     return _core.resize(pixels, round(side * stretch), round(side / stretch)).transpose(1, 2, 0)

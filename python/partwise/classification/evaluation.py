@@ -36,6 +36,13 @@ class ClassifierEvaluation:
             (true, given, count) for (true, given), count in pairs.most_common() if true != given
         ]
 
+    def matrix(self) -> tuple[list[Any], Array]:
+        """The labels, and the counts of true x predicted."""
+        labels, codes = np.unique([self.truth, self.predicted], return_inverse=True)
+        counts = np.zeros((len(labels), len(labels)), int)
+        np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
+        return labels.tolist(), counts
+
     def to_record(self) -> dict[str, Any]:
         confusions = [
             dict(zip(("label", "predicted", "count"), c, strict=True)) for c in self.confusions

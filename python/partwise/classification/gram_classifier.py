@@ -1,27 +1,22 @@
 """Classifiers that are one SVM for each class over a sum of kernels."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from partwise.arrays import Array, Floats
-from partwise.classification.base import Classifier, Labelled
-from partwise.learning.one_against_rest import fit_one_against_rest
-
-
-@dataclass(frozen=True, eq=False)
-class Draft:
-    """A kernel between the training inputs, waiting for its coefficients."""
-
-    gram: Floats
-    finish: Callable[[Floats], Any]
-    """Gives a term: a dataclass whose `scorer()` gives a function from inputs to margins."""
+from partwise.arrays import Array
+from partwise.classification.base import Classifier, Labelled, Verdict
+from partwise.classification.whole_image import draft_whole_image
+from partwise.learning.one_against_rest import Draft, fit_one_against_rest
 
 
 class GramClassifier(Classifier):
-    """`State` is built from the intercepts and then one term for each draft."""
+    """`State` is built from the intercepts and then one term for each draft.
+
+    A term is a dataclass whose `scorer()` gives a function from inputs to margins. It may have
+    `similarities()` to the training inputs, or shares `by_object()`, to explain them.
+    """
 
     C: float | None
 
@@ -30,13 +25,32 @@ class GramClassifier(Classifier):
 
     def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[Any, Array]:
         drafts = self._drafts(data, rng)
-        fitted = fit_one_against_rest([d.gram for d in drafts], data.codes, data.folds, self.C)
-        terms = [draft.finish(own) for draft, own in zip(drafts, fitted.coefficients, strict=True)]
-        return self.State(fitted.intercepts, *terms), fitted.margins
+        if self.backbone is not None:
+            drafts.append(draft_whole_image(data.inputs, rng))
+        fitted = fit_one_against_rest(drafts, data.codes, data.folds, self.C)
+        return self.State(fitted.intercepts, *fitted.terms), fitted.margins
+
+    def _terms(self) -> dict[str, Any]:
+        _, *terms = vars(self.state_).items()
+        return {name.replace("_", " "): term for name, term in terms if term is not None}
 
     def _prepare(self) -> list[Callable[[Sequence[Any]], Array]]:
-        _, *terms = vars(self.state_).values()
-        return [term.scorer() for term in terms if term is not None]
+        return [term.scorer() for term in self._terms().values()]
 
     def _margins(self, inputs: Sequence[Any]) -> Array:
         return self.state_.intercepts + sum(scorer(inputs) for scorer in self._engine)
+
+    def _explain(self, inputs: Sequence[Any], verdicts: list[Verdict], codes: Array) -> None:
+        for (name, term), scorer in zip(self._terms().items(), self._engine, strict=True):
+            for verdict, code, margins in zip(verdicts, codes, scorer(inputs), strict=True):
+                verdict.terms[name] = float(margins[code])
+            if hasattr(term, "similarities"):
+                for verdict, row in zip(verdicts, term.similarities()(inputs), strict=True):
+                    verdict.matches[:] = self._most_similar(row)
+            if hasattr(term, "by_object"):
+                for verdict, code, own in zip(
+                    verdicts, codes, term.by_object()(inputs), strict=True
+                ):
+                    verdict.objects.update(term.pulls(own, code))
+        for verdict, code in zip(verdicts, codes, strict=True):
+            verdict.terms["bias"] = float(self.state_.intercepts[code])

@@ -14,12 +14,13 @@ from threadpoolctl import threadpool_limits
 from partwise import _core
 from partwise.arrays import Floats
 from partwise.classification.base import as_inputs
+from partwise.classification.inputs import Seen
 from partwise.classification.learned_filters import learn_filters
 from partwise.classification.patches import at_shorter_side, sample_patches
 from partwise.data.images import ImageLike
 from partwise.detection.detector import Detector
 from partwise.errors import PartwiseError, require_whole
-from partwise.loading import load
+from partwise.loading import read_models
 from partwise.models.object_bank import is_object_bank, read_object_bank
 from partwise.models.types import FeatureSpec, mirror_cells
 from partwise.runtime import map_batched
@@ -92,6 +93,8 @@ def fit_bank(
 ) -> Bank:
     if isinstance(source, str) and source == "learned":
         return _learned_bank(objects, images, rng)
+    if images and isinstance(images[0], Seen):
+        raise PartwiseError("with a backbone the filters are learned; leave filters out")
     named = [
         pair
         for one in (source if isinstance(source, list | tuple) else [source])
@@ -109,13 +112,17 @@ def _named_filters(source: Any) -> list[tuple[str, list[Floats]]]:
     if isinstance(source, str | os.PathLike):
         if is_object_bank(Path(source)):
             return list(read_object_bank(Path(source)).items())
-        source = load(source)
+        source = read_models([source])
     if not isinstance(source, Detector) or not hasattr(source, "models_"):
         raise PartwiseError(
             f"filters is {source!r}, but must be 'learned', Object Bank, or fitted detectors"
         )
     named = []
     for model in source.models_:
+        if model.embedding:
+            raise PartwiseError(
+                f"the detector of {model.name} has a backbone, so its roots are no filters on HOG"
+            )
         roots: list[Floats] = []
         for component in model.star.components:
             if not any(np.array_equal(mirror_cells(root), component.root) for root in roots):
@@ -130,15 +137,19 @@ def _learned_bank(objects: int, images: Sequence[ImageLike], rng: np.random.Gene
     require_whole("objects", objects, 1, 5000)
     if not images:
         raise PartwiseError("there are no images to learn filters from")
+    first = images[0]
+    features, patch = (
+        (first.features, 1) if isinstance(first, Seen) else (_LEARNED_FEATURES, _PATCH)
+    )
     patches = sample_patches(
         images,
         lambda image: at_shorter_side(image, _LEARNED_SIDE),
-        _LEARNED_FEATURES,
+        features,
         _LEVELS,
-        _PATCH,
+        patch,
         30_000,
         rng,
     )
-    filters = learn_filters(patches, 2 * objects, rng).reshape(2 * objects, _PATCH, _PATCH, -1)
+    filters = learn_filters(patches, 2 * objects, rng).reshape(2 * objects, patch, patch, -1)
     names = tuple(f"pattern {number}" for number in range(1, objects + 1))
-    return Bank(names, tuple(filters), _LEARNED_FEATURES, _LEARNED_SIDE)
+    return Bank(names, tuple(filters), features, _LEARNED_SIDE)

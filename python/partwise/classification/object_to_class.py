@@ -11,11 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from partwise import _core
 from partwise.arrays import Array, Floats
 from partwise.classification.base import Labelled
-from partwise.classification.gram_classifier import Draft, GramClassifier
+from partwise.classification.gram_classifier import GramClassifier
 from partwise.classification.object_bank import VALUES, Bank, fit_bank
+from partwise.classification.whole_image import WholeImageTerm
 from partwise.data.images import ImageLike
 from partwise.errors import PartwiseError, listing, require_choice
 from partwise.learning.class_distances import DistanceRule, Exemplars, fit_exemplars
+from partwise.learning.one_against_rest import Draft
 from partwise.models.types import KernelTerm, Quantised
 from partwise.progress import track
 from partwise.runtime import map_batched, map_in_order
@@ -66,6 +68,11 @@ class ObjectToClassTerm:
 
         return shares
 
+    def pulls(self, shares: Array, code: int) -> dict[str, float]:
+        """From one image's shares, how far each object draws it to a class, the most first."""
+        pulls = shares[code] - shares.mean(axis=0)
+        return {self.responses.bank.names[i]: float(pulls[i]) for i in np.argsort(-pulls)}
+
     def scorer(self) -> Callable[[Sequence[ImageLike]], Array]:
         shares = self.by_object()
         return lambda images: shares(images).sum(axis=2)
@@ -75,6 +82,7 @@ class ObjectToClassTerm:
 class ObjectToClassState:
     intercepts: Floats
     object_to_class: ObjectToClassTerm
+    whole_image: WholeImageTerm | None = None
 
 
 class ObjectToClassClassifier(GramClassifier):
@@ -88,6 +96,7 @@ class ObjectToClassClassifier(GramClassifier):
     filters, objects : as for `pw.ObjectBank`.
     variant, metric, anchors, k, m : as for `pw.ObjectToClass`.
     C : the SVM's cost; by default it is chosen by cross-validation.
+    backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
     """
 
     KIND = "object-to-class"
@@ -105,6 +114,7 @@ class ObjectToClassClassifier(GramClassifier):
         k: int = 40,
         m: int = 5,
         C: float | None = None,
+        backbone: Any = None,
         random_state: int | None = 0,
     ) -> None:
         self.kernel = kernel
@@ -116,19 +126,19 @@ class ObjectToClassClassifier(GramClassifier):
         self.k = k
         self.m = m
         self.C = C
+        self.backbone = backbone
         self.random_state = random_state
 
     def reasons(self, image: ImageLike, label: Any = None) -> dict[str, float]:
         """How far each object draws the image to a class (by default its own), the most first."""
         check_is_fitted(self)
-        shares = self.state_.object_to_class.by_object()([image])[0]
-        labels = self.classes_.tolist()
-        if label is not None and label not in labels:
+        labels, term = self.classes_.tolist(), self.state_.object_to_class
+        if label is None:
+            return self.explain([image])[0].objects
+        if label not in labels:
             raise PartwiseError(f"label is {label!r}, but must be one of {listing(labels, 30)}")
-        best = (shares.sum(axis=1) + self.state_.intercepts).argmax()
-        pulls = shares[best if label is None else labels.index(label)] - shares.mean(axis=0)
-        names = self.state_.object_to_class.responses.bank.names
-        return {names[i]: float(pulls[i]) for i in np.argsort(-pulls)}
+        shares = term.by_object()(self._seen([image], self.reading_))[0]
+        return term.pulls(shares, labels.index(label))
 
     def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[Any, Array]:
         if self.kernel != "naive-bayes":

@@ -1,4 +1,4 @@
-"""Images at a standard size, and patches of their HOG to learn filters from."""
+"""Images at a standard size, and patches of their features to learn filters from."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise.arrays import Floats, Frame
+from partwise.classification.inputs import Seen
 from partwise.data.images import ImageLike, read_pixels
 from partwise.models.types import FeatureSpec
 from partwise.runtime import map_batched
@@ -17,8 +18,10 @@ _LONGEST_ASPECT = 4
 _SAMPLED_IMAGES = 400
 
 
-def at_shorter_side(image: ImageLike, side: int) -> Array:
+def at_shorter_side(image: ImageLike, side: int) -> Frame:
     """Bicubic, as Object Bank's filters expect. A very long image is squeezed."""
+    if isinstance(image, Seen):
+        return image.frame()
     pixels = read_pixels(image)
     width, height = (
         round(side * min(n / min(pixels.shape[:2]), _LONGEST_ASPECT)) for n in pixels.shape[1::-1]
@@ -35,7 +38,7 @@ def sample_images(images: Sequence[ImageLike], rng: np.random.Generator) -> list
 
 def sample_patches(
     images: Sequence[ImageLike],
-    prepare: Callable[[ImageLike], Array],
+    prepare: Callable[[ImageLike], Frame],
     spec: FeatureSpec,
     levels: Sequence[int],
     side: int,

@@ -11,10 +11,12 @@ from partwise import _core
 from partwise.arrays import Array, Floats
 from partwise.classification.base import Labelled
 from partwise.classification.descriptors import Descriptors, fit_descriptors
-from partwise.classification.gram_classifier import Draft, GramClassifier
+from partwise.classification.gram_classifier import GramClassifier
 from partwise.classification.patches import sample_images
-from partwise.errors import require_choice
+from partwise.classification.whole_image import WholeImageTerm
+from partwise.errors import PartwiseError, require_choice
 from partwise.learning.bins import BinLayout, as_sets, fit_bins
+from partwise.learning.one_against_rest import Draft
 from partwise.progress import track
 from partwise.runtime import map_batched, map_in_order
 
@@ -28,19 +30,24 @@ class PyramidMatchTerm:
     set_ends: Array
     coefficients: Floats
 
-    def scorer(self) -> Callable[[Sequence[Any]], Array]:
+    def similarities(self) -> Callable[[Sequence[Any]], Array]:
         bins = self.layout.build()
         paths = np.frombuffer(zlib.decompress(self.paths.tobytes()), np.uint32)
         paths = paths.reshape(-1, self.set_ends[-1]).T
         index = _core.PyramidMatch(bins, np.split(paths, self.set_ends[:-1]))
         locate = _locator(self.descriptors, self.layout)
-        return lambda inputs: _core.dot_products(index(locate(inputs)), self.coefficients)
+        return lambda inputs: index(locate(inputs))
+
+    def scorer(self) -> Callable[[Sequence[Any]], Array]:
+        similarities = self.similarities()
+        return lambda inputs: _core.dot_products(similarities(inputs), self.coefficients)
 
 
 @dataclass(frozen=True, eq=False)
 class PyramidMatchState:
     intercepts: Floats
     pyramid_match: PyramidMatchTerm
+    whole_image: WholeImageTerm | None = None
 
 
 class PyramidMatchClassifier(GramClassifier):
@@ -54,6 +61,7 @@ class PyramidMatchClassifier(GramClassifier):
         dimensions. "auto" takes plain arrays for sets, unless they have colour channels, or all are
         at least 16 x 16 and hold what an image may hold, without being alike in width alone.
     C : the SVM's cost; by default it is chosen by cross-validation.
+    backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
 
     >>> rng = np.random.default_rng(0)
     >>> sets = [rng.normal(0, spread, (rng.integers(20, 40), 2)) for spread in [1, 3] * 10]
@@ -74,6 +82,7 @@ class PyramidMatchClassifier(GramClassifier):
         words: int = 800,
         inputs: str = "auto",
         C: float | None = None,
+        backbone: Any = None,
         random_state: int | None = 0,
     ) -> None:
         self.bins = bins
@@ -83,12 +92,20 @@ class PyramidMatchClassifier(GramClassifier):
         self.words = words
         self.inputs = inputs
         self.C = C
+        self.backbone = backbone
         self.random_state = random_state
 
-    def _drafts(self, data: Labelled, rng: np.random.Generator) -> list[Draft]:
+    def _takes_images(self, inputs: Sequence[Any]) -> bool:
         require_choice("inputs", self.inputs, ("auto", "images", "sets"))
+        if self.inputs == "auto":
+            return self.backbone is not None or not _are_sets(inputs)
+        if self.inputs == "sets" and self.backbone is not None:
+            raise PartwiseError("a backbone takes images, not sets; leave one of them out")
+        return self.inputs == "images"
+
+    def _drafts(self, data: Labelled, rng: np.random.Generator) -> list[Draft]:
         kind, descriptors = self.bins, None
-        if self.inputs == "sets" or (self.inputs == "auto" and _are_sets(data.inputs)):
+        if not self._takes_images(data.inputs):
             sample = as_sets(data.inputs)
         else:
             kind = "spatial" if kind == "auto" else kind

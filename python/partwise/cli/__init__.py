@@ -8,9 +8,13 @@ from typing import Any
 
 from partwise.errors import PartwiseError, PartwiseWarning
 
+_INTERRUPTED = 130
+
 
 def _printable(line: str) -> str:
     """Control characters in users' names must not reach the terminal."""
+    if line.isprintable():
+        return line
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
 
 
@@ -45,3 +49,8 @@ def main() -> None:
         except (PartwiseError, OSError, MemoryError) as error:
             tell(f"error: {error}")
             sys.exit(2)
+        except SystemExit as ending:
+            if ending.code == _INTERRUPTED:  # Python would wait for every thread's work in hand.
+                sys.stdout.flush()
+                os._exit(_INTERRUPTED)
+            raise

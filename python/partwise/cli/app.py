@@ -8,6 +8,20 @@ import typer
 from typer import Argument, Option
 
 from partwise.cli import show, tell
+from partwise.cli.options import (
+    BackboneCopy,
+    Data,
+    DataOptions,
+    DetectOptions,
+    Export,
+    Json,
+    Model,
+    Out,
+    PlaneOptions,
+    Scheduler,
+    Threads,
+    with_option_groups,
+)
 
 app = typer.Typer(
     help="Object detection and image classification with part-based models, on a CPU.",
@@ -17,38 +31,18 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A folder, or an annotation file.")]
-Model = Annotated[
-    str,
-    Argument(
-        metavar="MODEL",
-        help="A .partwise file, a voc-release5 .mat or an OpenCV .xml; or several, with commas.",
-    ),
-]
-Images = Annotated[Path | None, Option(metavar="DIR", help="Where the images are.")]
-Split = Annotated[str | None, Option(metavar="NAME", help="The part of DATA to use.")]
-Threads = Annotated[int | None, Option(metavar="N", help="Threads to use.  [default: all]")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Threshold = Annotated[
-    float | None, Option(metavar="P", help="The least score, in 0..1.  [default: the model's]")
-]
-MinSize = Annotated[
-    float | None, Option(metavar="PX", help="The smallest object, as sqrt(width * height).")
-]
-MaxSize = Annotated[float | None, Option(metavar="PX", help="The largest object.")]
-Overlap = Annotated[
-    float | None, Option(metavar="IOU", help="Keep only the better of boxes that overlap more.")
-]
-Exhaustive = Annotated[
-    bool, Option("--exhaustive", help="Score every window with every part, in floating point.")
-]
-
 
 @app.command()
+@with_option_groups
 def train(
     data: Data,
+    *,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     classes: Annotated[str | None, Option(metavar="A,B", help="Learn only these.")] = None,
+    backbone: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A pretrained network, such as facebook/dinov2-small."),
+    ] = None,
     method: Annotated[
         str | None,
         Option(
@@ -62,112 +56,151 @@ def train(
     ] = None,
     mirror: Annotated[bool, Option(help="Whether a mirror image is the same object.")] = True,
     rotations: Annotated[int, Option(metavar="N", help="Search at N angles.")] = 1,
-    memory: Annotated[int, Option(metavar="MB", help="Memory for cached features.")] = 400,
+    stretch: Annotated[
+        bool, Option("--stretch", help="The images were stretched to a square; do so to new ones.")
+    ] = False,
+    memory: Annotated[int, Option(metavar="MB", help="Memory for training a detector.")] = 1000,
     seed: Annotated[int, Option(metavar="N", help="Decides everything random.")] = 0,
-    images: Images = None,
-    split: Split = None,
+    reading: DataOptions,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Train a detector from boxes, or a classifier from a folder for each class."""
     import partwise as pw
-    from partwise.classification.methods import classifier_type
-    from partwise.cli.inputs import read_data, refuse_options, require_new_model_path
-    from partwise.data.load import TRAINING_SPLITS
-    from partwise.progress import showing_progress
+    from partwise.cli.inputs import computing, read_data, refuse_options, require_new_model_path
+    from partwise.data.splits import TRAINING_SPLITS
+    from partwise.loading import classifier_type
 
-    pw.set_threads(threads)
     require_new_model_path(output)
-    dataset = read_data(data, images, split, TRAINING_SPLITS)
-    names = [name.strip() for name in (classes or "").split(",") if name.strip()]
-    if isinstance(dataset, pw.Dataset):
-        refuse_options("a detector", method=method not in (None, "structure"), filters=filters)
-        model: Any = pw.Detector(
-            names or None, mirror=mirror, rotations=rotations, memory_mb=memory
-        )
-    else:
-        model, dataset = (
-            classifier_type(method or "combined")(),
-            dataset.only(names) if names else dataset,
-        )
-        refuse_options(
-            f"the method {model.KIND}",
-            rotations=rotations != 1,
-            filters=filters and not hasattr(model, "filters"),
-        )
-        settings = {"mirror": mirror, "filters": filters.split(",") if filters else "learned"}
-        model.set_params(**{key: value for key, value in settings.items() if hasattr(model, key)})
-    model.random_state = seed
-    with showing_progress():
+    with computing(threads, scheduler):
+        dataset = read_data(data, reading, TRAINING_SPLITS)
+        names = [name.strip() for name in (classes or "").split(",") if name.strip()]
+        if isinstance(dataset, pw.Dataset):
+            refuse_options("a detector", method=method not in (None, "structure"), filters=filters)
+            model: Any = pw.Detector(
+                names or None, mirror=mirror, rotations=rotations, stretch=stretch, memory_mb=memory
+            )
+        else:
+            model = classifier_type(method or "combined")()
+            dataset = dataset.only(names) if names else dataset
+            refuse_options(
+                f"the method {model.KIND}",
+                rotations=rotations != 1,
+                stretch=stretch,
+                filters=filters and not hasattr(model, "filters"),
+            )
+            given = {"mirror": mirror, "filters": filters.split(",") if filters else "learned"}
+            model.set_params(**{key: value for key, value in given.items() if hasattr(model, key)})
+        model.backbone, model.random_state = backbone, seed
         model.fit(dataset).save(output)
     tell(f"saved {output}")
     show(f"Out of fold, on the training images:\n{model.validation_}")
 
 
 @app.command()
+@with_option_groups
 def predict(
     model: Model,
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Images, or folders of them.")],
-    threshold: Threshold = None,
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Images, folders or videos.")],
+    *,
     as_json: Json = False,
     draw: Annotated[Path | None, Option(metavar="DIR", help="Save pictures here.")] = None,
-    min_size: MinSize = None,
-    max_size: MaxSize = None,
-    overlap: Overlap = None,
-    exhaustive: Exhaustive = False,
+    counts: Annotated[
+        Path | None, Option(metavar="CSV", help="Write the number of each class in each image.")
+    ] = None,
+    export: Export = None,
+    output: Out = None,
+    detecting: DetectOptions,
+    plane: PlaneOptions,
+    backbone: BackboneCopy = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
-    """Find objects in images, or classify them."""
-    import partwise as pw
-    from partwise.cli.inputs import detection_options, read_model
+    """Find objects in images and videos, or classify them."""
+    from partwise.cli.inputs import (
+        computing,
+        detection_options,
+        read_model,
+        require_both_or_neither,
+    )
+    from partwise.cli.outputs import Outputs
     from partwise.cli.predict import predict_files
 
-    pw.set_threads(threads)
-    loaded = read_model(model)
-    options = detection_options(
-        loaded,
-        threshold=threshold,
-        min_size=min_size,
-        max_size=max_size,
-        overlap=overlap,
-        exhaustive=exhaustive or None,
-    )
-    failures = predict_files(loaded, inputs, as_json, draw, options)
+    require_both_or_neither(export, output)
+    with computing(threads, scheduler, progress=False):
+        loaded = read_model(model, backbone, plane)
+        outputs = Outputs(as_json, draw, counts, export, output)
+        failures = predict_files(loaded, inputs, detection_options(loaded, detecting), outputs)
     raise typer.Exit(2 if failures else 0)
 
 
 @app.command()
+@with_option_groups
 def evaluate(
     model: Model,
     data: Data,
+    *,
     as_json: Json = False,
-    threshold: Threshold = None,
-    min_size: MinSize = None,
-    max_size: MaxSize = None,
-    overlap: Overlap = None,
-    exhaustive: Exhaustive = False,
-    images: Images = None,
-    split: Split = None,
+    detecting: DetectOptions,
+    reading: DataOptions,
+    backbone: BackboneCopy = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Score a model on labelled images."""
-    import partwise as pw
-    from partwise.cli.inputs import detection_options, read_data, read_model
-    from partwise.data.load import TEST_SPLITS
-    from partwise.progress import showing_progress
+    from partwise.cli.inputs import computing, detection_options, read_data, read_model
+    from partwise.data.splits import TEST_SPLITS
 
-    pw.set_threads(threads)
-    loaded, dataset = read_model(model), read_data(data, images, split, TEST_SPLITS)
-    options = detection_options(
-        loaded,
-        threshold=threshold,
-        min_size=min_size,
-        max_size=max_size,
-        overlap=overlap,
-        exhaustive=exhaustive or None,
-    )
-    with showing_progress():
-        result = loaded.evaluate(dataset, **options)
+    with computing(threads, scheduler):
+        loaded = read_model(model, backbone, reading)
+        options = detection_options(loaded, detecting)
+        result = loaded.evaluate(read_data(data, reading, TEST_SPLITS), **options)
     show(json.dumps(result.to_record()) if as_json else result)
+
+
+@app.command()
+@with_option_groups
+def explain(
+    model: Model,
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="Labelled images to show its results on.")
+    ] = None,
+    *,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="PAGE", help="The HTML file to write.")
+    ] = Path("report.html"),
+    detecting: DetectOptions,
+    reading: DataOptions,
+    backbone: BackboneCopy = None,
+    threads: Threads = None,
+) -> None:
+    """Write a page that shows what a model learned, and where it goes wrong."""
+    from partwise.cli.explain import write_page
+    from partwise.cli.inputs import computing
+
+    with computing(threads):
+        write_page(model, data, output, detecting, reading, backbone)
+
+
+@app.command()
+@with_option_groups
+def dataset(
+    data: Data,
+    *,
+    as_json: Json = False,
+    export: Export = None,
+    output: Out = None,
+    reading: DataOptions,
+    threads: Threads = None,
+) -> None:
+    """Show what a data set holds and what is doubtful in it, or convert it."""
+    from partwise.cli.dataset import inspect_dataset
+    from partwise.cli.inputs import computing, require_both_or_neither
+
+    require_both_or_neither(export, output)
+    with computing(threads):
+        described = inspect_dataset(data, reading, as_json, export, output)
+    show(described)
 
 
 @app.command()
@@ -177,7 +210,7 @@ def demo(
     ),
     threads: Threads = None,
 ) -> None:
-    """Draw a small data set, train on it, and save pictures of the result."""
+    """Draw a small data set, train on it, and write a page about the result."""
     import partwise as pw
     from partwise.cli.demo import run_demo
 
@@ -191,6 +224,11 @@ def info(
 ) -> None:
     """Describe this installation, or a model."""
     from partwise.cli.info import describe_installation, describe_model
-    from partwise.cli.inputs import read_model
+    from partwise.cli.inputs import model_paths
+    from partwise.loading import read_models
 
-    show(describe_installation() if model is None else describe_model(read_model(model)))
+    show(
+        describe_installation()
+        if model is None
+        else describe_model(read_models(model_paths(model)))
+    )

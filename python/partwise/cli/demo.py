@@ -6,6 +6,7 @@ from partwise.cli import show, tell
 from partwise.demo import draw_dataset
 from partwise.detection.detector import Detector
 from partwise.files import replacing, require_writable
+from partwise.report.page import write_report
 
 _IMAGES = 60
 
@@ -21,4 +22,5 @@ def run_demo(folder: Path) -> None:
     for number, sample in enumerate(test, 1):
         with replacing(folder / f"found-{number:02}.jpg") as scratch:
             detector.detect(sample.image).draw(sample.image).save(scratch, quality=90)
-    tell(f"saved the model and pictures of what it found in {folder}")
+    write_report(folder / "report.html", detector, test, training=train, title=model.name)
+    tell(f"saved the model and pictures; open {folder / 'report.html'} to see what it learned")

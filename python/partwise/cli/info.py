@@ -5,6 +5,8 @@ from typing import Any
 
 import partwise
 from partwise import _core
+from partwise.backbones.types import Embedding
+from partwise.data.images import PLAIN, Reading
 from partwise.detection.detector import Detector
 from partwise.errors import counted, listing
 from partwise.models.archive import FORMAT_VERSION
@@ -26,12 +28,25 @@ def describe_model(detector: Any) -> str:
         return (
             f"{detector.KIND} classifier of {counted(len(detector.classes_), 'class')}: "
             f"{listing(detector.classes_, 200)}\n"
-            f"out of fold: accuracy {detector.validation_.accuracy:.3f}"
+            + "".join(
+                f"{line}\n" for line in _describe_input(detector.reading_, detector.embedding_)
+            )
+            + f"out of fold: accuracy {detector.validation_.accuracy:.3f}"
         )
     lines = [f"detector of {counted(len(detector.models_), 'class')}"]
     for model in detector.models_:
         lines += [model.name, *(f"  {line}" for line in _describe_class(model))]
     return "\n".join(lines)
+
+
+def _describe_input(reading: Reading, embedding: Embedding | None) -> Iterator[str]:
+    yield from (f"takes {name} {number} of each image" for name, number in reading.plane.items())
+    if (reading.darkest, reading.brightest) != (PLAIN.darkest, PLAIN.brightest):
+        yield f"16-bit values: {reading.darkest:.0f} is black, {reading.brightest:.0f} is white"
+    if embedding:
+        name, revision = embedding.identity.name, embedding.identity.revision
+        at = f", revision {revision}" if revision else ""
+        yield f"backbone: {name}{at}, on images of {embedding.side}x{embedding.side} in area"
 
 
 def _describe_class(model: ClassModel) -> Iterator[str]:
@@ -41,6 +56,9 @@ def _describe_class(model: ClassModel) -> Iterator[str]:
     components = counted(len(star.components), "component")
     yield f"{components} of {parts}; roots of {', '.join(shapes)} cells"
     yield f"smallest object: {star.min_size:.0f} pixels; {star.features.interval} levels an octave"
+    yield from _describe_input(model.reading, model.embedding)
+    if model.stretch:
+        yield f"images are stretched to {model.stretch}x{model.stretch}"
     if model.rotations > 1:
         yield f"searched at {model.rotations} angles"
     if kernel := model.kernel:

@@ -1,17 +1,33 @@
 """Turning the commands' arguments into data sets and models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import partwise as pw
 from partwise.cli import tell
+from partwise.cli.options import DataOptions, DetectOptions, PlaneOptions
 from partwise.errors import PartwiseError, counted
 from partwise.files import require_writable
+from partwise.progress import showing_progress
+from partwise.spreading import dask_cluster
 
 
-def read_data(path: Path, images: Path | None, split: str | None, prefer: Sequence[str]) -> Any:
-    data = pw.load_dataset(path, images=images, split=split, prefer=prefer)
+@contextmanager
+def computing(
+    threads: int | None, scheduler: str | None = None, progress: bool = True
+) -> Iterator[None]:
+    pw.set_threads(threads)
+    with ExitStack() as stack:
+        if scheduler:
+            stack.enter_context(dask_cluster(scheduler))
+        stack.enter_context(showing_progress(progress))
+        yield
+
+
+def read_data(path: Path, options: DataOptions, prefer: Sequence[str]) -> Any:
+    data = pw.load_dataset(path, prefer=prefer, **vars(options))
     part = f"the {data.split_name} split of " if data.split_name else ""
     content = counted(len(data.classes), "class")
     if isinstance(data, pw.Dataset):
@@ -20,9 +36,18 @@ def read_data(path: Path, images: Path | None, split: str | None, prefer: Sequen
     return data
 
 
-def read_model(argument: str) -> Any:
-    first, *more = [argument] if Path(argument).exists() else argument.split(",")
-    return pw.load(first, *more)
+def model_paths(argument: str) -> list[str]:
+    return [argument] if Path(argument).exists() else argument.split(",")
+
+
+def read_model(argument: str, backbone: str | None, plane: PlaneOptions) -> Any:
+    first, *more = model_paths(argument)
+    return pw.load(first, *more, backbone=backbone, channel=plane.channel, page=plane.page)
+
+
+def require_both_or_neither(export: str | None, output: Path | None) -> None:
+    if (export is None) != (output is None):
+        raise PartwiseError("--export FORMAT and -o OUT go together; give both")
 
 
 def refuse_options(subject: str, **given: object) -> None:
@@ -32,9 +57,9 @@ def refuse_options(subject: str, **given: object) -> None:
         )
 
 
-def detection_options(model: object, **options: object) -> dict[str, Any]:
+def detection_options(model: object, options: DetectOptions) -> dict[str, Any]:
     """Those that were given."""
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in vars(options).items() if value is not None}
     if not isinstance(model, pw.Detector):
         refuse_options("a classifier", **dict.fromkeys(given, True))
     return given

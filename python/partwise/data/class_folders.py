@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from partwise.arrays import Array
-from partwise.data.dataset import require_classes, require_share
-from partwise.data.images import ImageLike
+from partwise.data.dataset import held_out, require_classes, require_share
+from partwise.data.doubts import Doubt
+from partwise.data.images import PLAIN, ImageLike, Reading
+from partwise.data.photos import photo_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,8 @@ class LabelledImages:
     labels: Array = field(repr=False)
     source: str = "the data"
     split_name: str | None = None
+    reading: Reading = field(default=PLAIN, repr=False)
+    doubts: Sequence[Doubt] = field(default=(), repr=False)
 
     def __len__(self) -> int:
         return len(self.images)
@@ -32,9 +36,7 @@ class LabelledImages:
 
     def subset(self, indices: Iterable[int]) -> Self:
         chosen = list(indices)
-        return type(self)(
-            [self.images[i] for i in chosen], self.labels[chosen], self.source, self.split_name
-        )
+        return replace(self, images=[self.images[i] for i in chosen], labels=self.labels[chosen])
 
     def only(self, classes: Sequence[str]) -> Self:
         require_classes(self.source, classes, self.classes)
@@ -42,12 +44,18 @@ class LabelledImages:
 
     def split(self, test_size: float = 0.25, random_state: int | None = 0) -> tuple[Self, Self]:
         """A training part, and a test part with the share `test_size` of each class."""
-        require_share(test_size, len(self))
+        require_share(test_size, len(self), random_state)
+        photos = photo_numbers(self.images)
         rng, held = np.random.default_rng(random_state), np.zeros(len(self), bool)
-        for label, count in self.classes.items():
-            own = rng.permutation(np.flatnonzero(self.labels == label))
-            held[own[: min(max(round(test_size * count), 1), count - 1)]] = True
+        for label in self.classes:
+            own = photos[self.labels == label]
+            held |= np.isin(photos, own[held_out(own, test_size, rng)])
         return self.subset(np.flatnonzero(~held)), self.subset(np.flatnonzero(held))
+
+    def _repr_html_(self) -> str:
+        from partwise.report.notebook import labelled_images_html
+
+        return labelled_images_html(self)
 
 
 def label_by_folder(files: Sequence[Path], root: Path) -> dict[Path, str]:

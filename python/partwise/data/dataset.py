@@ -3,15 +3,18 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from partwise.arrays import Array
-from partwise.data.images import ImageLike
-from partwise.errors import PartwiseError, listing
+from partwise.data.doubts import Doubt
+from partwise.data.images import PLAIN, ImageLike, Reading, path_of
+from partwise.data.photos import photo_numbers
+from partwise.errors import PartwiseError, listing, require_seed
+from partwise.files import PathLike
 
 DEFAULT_LABEL = "object"
 
@@ -25,6 +28,7 @@ class Sample:
     labels: Array
     crowd: Array
     difficult: Array
+    split: str | None = None
 
     @classmethod
     def of(
@@ -64,7 +68,7 @@ class Sample:
     @property
     def name(self) -> str:
         """The image's path, or nothing for an image in memory."""
-        return os.fspath(self.image) if isinstance(self.image, str | os.PathLike) else ""
+        return path_of(self.image)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +84,10 @@ class Dataset:
     source: str = "the data"
     """What messages call it."""
     split_name: str | None = None
+    reading: Reading = field(default=PLAIN, repr=False)
+    format: str | None = None
+    doubts: Sequence[Doubt] = field(default=(), repr=False)
+    """What was odd in the files."""
 
     @classmethod
     def of(
@@ -123,14 +131,31 @@ class Dataset:
         return dict(sorted(Counter(label for sample in self for label in sample.labels).items()))
 
     def subset(self, indices: Iterable[int]) -> Self:
-        return type(self)([self.samples[i] for i in indices], self.source, self.split_name)
+        return replace(self, samples=[self.samples[i] for i in indices])
 
     def split(self, test_size: float = 0.25, random_state: int | None = 0) -> tuple[Self, Self]:
-        """A training part, and a test part with the share `test_size` of the images."""
-        require_share(test_size, len(self))
-        order = np.random.default_rng(random_state).permutation(len(self))
-        count = min(max(round(test_size * len(self)), 1), len(self) - 1)
-        return self.subset(np.sort(order[count:])), self.subset(np.sort(order[:count]))
+        """A training part, and a test part with the share `test_size` of the photos."""
+        photos = photo_numbers(sample.image for sample in self)
+        require_share(test_size, len(set(photos)), random_state)
+        held = held_out(photos, test_size, np.random.default_rng(random_state))
+        return self.subset(np.flatnonzero(~held)), self.subset(np.flatnonzero(held))
+
+    def export(self, format: str, output: PathLike) -> None:
+        """Write it as "coco", "voc", "yolo" or "csv", to a new folder or file."""
+        from partwise.data.export import export_dataset
+
+        export_dataset(self, format, output)
+
+    def _repr_html_(self) -> str:
+        from partwise.report.notebook import dataset_html
+
+        return dataset_html(self)
+
+
+def held_out(photos: Array, share: float, rng: np.random.Generator) -> Array:
+    """Whether each image is in the test part, which leaves at least one photo for training."""
+    distinct = rng.permutation(np.unique(photos))
+    return np.isin(photos, distinct[: min(max(round(share * len(distinct)), 1), len(distinct) - 1)])
 
 
 def require_classes(source: str, names: Iterable[str], known: Collection[str]) -> None:
@@ -141,7 +166,8 @@ def require_classes(source: str, names: Iterable[str], known: Collection[str]) -
         )
 
 
-def require_share(test_size: float, images: int) -> None:
+def require_share(test_size: float, images: int, random_state: int | None) -> None:
+    require_seed(random_state)
     if not 0 < test_size < 1 or images < 2:
         raise PartwiseError(
             f"cannot split {images} images at {test_size}; "

@@ -1,16 +1,18 @@
 """What a detector found in one image."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from partwise.arrays import Array, Floats
-from partwise.data.images import ImageLike
+from partwise.data.images import PLAIN, Deferred, ImageLike, Reading, read_pixels
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+_COLUMNS = ("boxes", "scores", "margins", "labels", "components", "angles", "parts")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,13 @@ class Detections:
     parts: Array = field(repr=False)
     """For each object, an array of its parts' boxes. They may reach beyond the image."""
 
+    reading: Reading = field(default=PLAIN, repr=False)
+    """How the model reads images, so that `draw` shows what it saw."""
+
     @classmethod
-    def of_whole_image(cls, size: tuple[int, int], label: str, score: float) -> Self:
+    def of_whole_image(
+        cls, size: tuple[int, int], label: str, score: float, reading: Reading
+    ) -> Self:
         """A classifier's answer, for drawing."""
         zero, box = np.zeros(1, np.float32), np.array([[0.0, 0, *size]])
         return cls(
@@ -42,14 +49,20 @@ class Detections:
             zero,
             zero,
             np.zeros((1, 0, 4)),
+            reading,
         )
+
+    @classmethod
+    def join(cls, groups: "Sequence[Detections]") -> Self:
+        columns: Any = (np.concatenate([getattr(g, name) for g in groups]) for name in _COLUMNS)
+        return replace(cls(*columns), reading=groups[0].reading)
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __getitem__(self, index: Any) -> Self:
         chosen = np.atleast_1d(np.arange(len(self))[index])
-        return type(self)(*(getattr(self, column.name)[chosen] for column in fields(self)))
+        return replace(self, **{name: getattr(self, name)[chosen] for name in _COLUMNS})
 
     def __iter__(self) -> Iterator[Self]:
         return (self[index] for index in range(len(self)))
@@ -72,4 +85,9 @@ class Detections:
         """A new PIL image with the detections drawn on it. No file is changed."""
         from partwise.detection.drawing import draw
 
-        return draw(self, image, parts, channels)
+        return draw(self, Deferred(lambda: read_pixels(image, channels, self.reading)), parts)
+
+    def _repr_html_(self) -> str:
+        from partwise.report.notebook import detections_html
+
+        return detections_html(self)

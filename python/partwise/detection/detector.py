@@ -1,27 +1,34 @@
 """The detector that users hold."""
 
+import copy
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from os import PathLike as OsPathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from partwise import _core
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
-from partwise.data.images import ImageLike, read_pixels
+from partwise.data.images import ImageLike
+from partwise.data.photos import warn_of_training_images
 from partwise.detection.detections import Detections
-from partwise.detection.evaluation import Evaluation, Ranking, Truth
+from partwise.detection.engine import Engine
+from partwise.detection.evaluation import Evaluation, Ranking
+from partwise.detection.explanation import Explanation
 from partwise.errors import PartwiseError, listing, warn
 from partwise.files import PathLike
 from partwise.models.archive import write_archive
 from partwise.models.types import ClassModel
 from partwise.progress import showing_progress, track
-from partwise.runtime import map_in_order
+from partwise.runtime import PicklesWithoutEngine, batched, map_in_order
+from partwise.spreading import is_spreading, portable, spread
+
+_IMAGES_IN_A_TASK = 16
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,7 @@ class SavedDetector:
     parameters: dict[str, Any]
 
 
-class Detector:
+class Detector(PicklesWithoutEngine):
     """Finds objects with deformable parts and the structure kernel.
 
     Parameters
@@ -39,7 +46,9 @@ class Detector:
     classes : the classes to learn; by default, all in the data.
     mirror : whether an object's mirror image is the same kind of object.
     rotations : search at this many angles, for objects that may lie any way round.
-    memory_mb : megabytes of feature pyramids to keep while training; the rest are computed again.
+    stretch : the training images were all stretched to one square; stretch new images alike.
+    backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
+    memory_mb : megabytes that training may use. Features that do not fit are computed again.
     random_state : decides everything random.
     verbose : whether to show progress bars.
 
@@ -63,13 +72,17 @@ class Detector:
         *,
         mirror: bool = True,
         rotations: int = 1,
-        memory_mb: int = 400,
+        stretch: bool = False,
+        backbone: Any = None,
+        memory_mb: int = 1000,
         random_state: int | None = 0,
         verbose: bool = False,
     ) -> None:
         self.classes = classes
         self.mirror = mirror
         self.rotations = rotations
+        self.stretch = stretch
+        self.backbone = backbone
         self.memory_mb = memory_mb
         self.random_state = random_state
         self.verbose = verbose
@@ -87,27 +100,44 @@ class Detector:
         from partwise.detection.training.options import Options
         from partwise.detection.training.train import train_classes
 
-        options = Options(self.mirror, self.rotations, self.memory_mb, self.random_state)
+        options = Options(
+            self.mirror,
+            self.rotations,
+            self.stretch,
+            self.backbone,
+            self.memory_mb,
+            self.random_state,
+        )
         with showing_progress(self.verbose):
-            return self._use(train_classes(_as_dataset(data, boxes, labels), self.classes, options))
+            return self._use(train_classes(as_dataset(data, boxes, labels), self.classes, options))
 
     @classmethod
     def combine(cls, detectors: Iterable["Detector"]) -> Self:
         """One detector for the classes of all. Those with equal features share one pyramid."""
+        detectors = list(detectors)
         models = [model for detector in detectors for model in detector._fitted_models()]
         names = [model.name for model in models]
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             raise PartwiseError(f"several of the models find {listing(repeated)}; give only one")
-        return cls()._use(models)
+        backbone = next((one.backbone for one in detectors if callable(one.backbone)), None)
+        return cls(backbone=backbone)._use(models)
 
     @classmethod
     def from_saved(cls, saved: SavedDetector) -> Self:
         return cls(**saved.parameters)._use(saved.classes)
 
+    def prepare(self, backbone: Any = None, **plane: int) -> Self:
+        """Get a loaded model ready, with another source for its backbone, or another plane."""
+        self.backbone = self.backbone if backbone is None else backbone
+        if plane:
+            self._use(replace(m, reading=replace(m.reading, **plane)) for m in self.models_)
+        self._engine.open_networks(self.backbone)
+        return self
+
     def save(self, path: PathLike) -> None:
         """Write a .partwise file. An existing file is replaced only by a complete new one."""
         models, classes = self._fitted_models(), None if self.classes is None else self.classes_
-        saved = SavedDetector(models, self.get_params() | {"classes": classes})
+        saved = SavedDetector(models, self.get_params() | {"classes": classes, "backbone": None})
         write_archive(path, saved.KIND, saved)
 
     @property
@@ -140,19 +170,21 @@ class Detector:
         regress_boxes : False gives an imported model's plain windows.
         channels : "bgr" for an array from OpenCV.
         """
-        self._fitted_models()
-        pixels = read_pixels(image, channels)
-        try:
-            boxes, scores, margins, labels, components, angles, part_boxes, counts = (
-                self._engine.detect(
-                    pixels, threshold, min_size, max_size, overlap, exhaustive, regress_boxes
-                )
-            )
-        except ValueError as error:
-            raise PartwiseError(str(error)) from None
-        spans = pairwise([0, *counts.cumsum().tolist()])
-        parts = np.fromiter((part_boxes[first:end] for first, end in spans), object, len(counts))
-        return Detections(boxes, scores, margins, self._names[labels], components, angles, parts)
+        options = threshold, min_size, max_size, overlap, exhaustive, regress_boxes
+        return self._engine.run(image, channels, self.backbone, *options)[0]
+
+    def explain(
+        self, image: ImageLike, *, channels: str = "rgb", **options: Any
+    ) -> list[Explanation]:
+        """For each of `detect`'s detections, its margin term by term and its closest examples."""
+        found, evidence = self._engine.run(
+            image, channels, self.backbone, keep_evidence=True, **options
+        )
+        models = {model.name: model for model in self.models_}
+        return [
+            Explanation(one, models[one.labels[0]], own)
+            for one, own in zip(found, evidence, strict=True)
+        ]
 
     def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Detections]:
         """`detect` for each image in order, with one image on each thread."""
@@ -161,6 +193,9 @@ class Detector:
         # A camera loop may fill the same array again while a thread still reads it.
         streamed = not isinstance(images, Sequence | np.ndarray)
         frames = (i.copy() if streamed and isinstance(i, np.ndarray) else i for i in images)
+        if is_spreading():
+            batches = batched(map(portable, frames), _IMAGES_IN_A_TASK)
+            return chain.from_iterable(spread(_detect_batch, (self, options), batches))
         return map_in_order(lambda image: self.detect(image, **options), frames)
 
     def evaluate(
@@ -178,41 +213,37 @@ class Detector:
         if threshold is not None and not 0 <= threshold <= 1:
             raise PartwiseError(f"threshold is {threshold}, but must be from 0 to 1")
         scores = {}
-        for model, ranking in self.rankings(_as_dataset(data, boxes, labels), **options):
+        dataset = as_dataset(data, boxes, labels)
+        for model, ranking in self.rankings(dataset, **options):
             scores[model.name] = ranking.score(model.threshold if threshold is None else threshold)
+        images = [sample.image for sample in dataset]
+        warn_of_training_images(images, [model.trained_on for model in self.models_])
         return Evaluation(scores)
 
     def rankings(self, data: Dataset, **options: Any) -> list[tuple[ClassModel, Ranking]]:
         """Every detection of each class that `data` holds, and whether it is right."""
-        labels = _labels_in(data, self._fitted_models())
+        labels = labels_in(data, self._fitted_models())
+        reader = self.reading_as(data)
         with showing_progress(self.verbose):
-            results = self.detect_many([sample.image for sample in data], threshold=0, **options)
-            found = [
-                (one.boxes, one.scores, one.labels)
-                for one in track(results, "detecting", len(data))
-            ]
+            results = reader.detect_many([sample.image for sample in data], threshold=0, **options)
+            found = list(track(results, "detecting", len(data)))
         return [
-            (
-                model,
-                Ranking.of(
-                    (
-                        boxes[names == model.name],
-                        scores[names == model.name],
-                        Truth.of(sample, label),
-                    )
-                    for (boxes, scores, names), sample in zip(found, data, strict=True)
-                ),
-            )
-            for model, label in labels
+            (model, Ranking.of_class(found, data, model.name, label)) for model, label in labels
         ]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_engine"}
+    def reading_as(self, data: Dataset) -> Self:
+        """This detector, or a copy that takes the channel and page that `data` was loaded with."""
+        plane = data.reading.plane
+        return copy.copy(self).prepare(**plane) if plane else self
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "models_" in state:
-            self._use(self.models_)
+    def _repr_html_(self) -> str | None:
+        from partwise.report.notebook import detector_html
+
+        return detector_html(self) if hasattr(self, "models_") else None
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return Engine(self._fitted_models())
 
     def __repr__(self) -> str:
         fitted = hasattr(self, "models_")
@@ -222,8 +253,7 @@ class Detector:
         models = tuple(models)
         if not models:
             raise PartwiseError("a detector needs at least one class")
-        self._engine = _core.Detector(models)
-        self._names = np.array([model.name for model in models])
+        self._engine = Engine(models)
         self.models_ = models
         return self
 
@@ -235,8 +265,15 @@ class Detector:
         return self.models_
 
 
-def _as_dataset(
-    data: Any, boxes: Iterable[ArrayLike] | None, labels: Iterable[Any] | None
+def _detect_batch(
+    job: tuple[Detector, dict[str, Any]], images: list[ImageLike]
+) -> list[Detections]:
+    detector, options = job
+    return [detector.detect(image, **options) for image in images]
+
+
+def as_dataset(
+    data: Any, boxes: Iterable[ArrayLike] | None = None, labels: Iterable[Any] | None = None
 ) -> Dataset:
     if isinstance(data, LabelledImages):
         raise PartwiseError(
@@ -249,7 +286,7 @@ def _as_dataset(
     return data if boxes is None else Dataset.of(data, boxes, labels)
 
 
-def _labels_in(data: Dataset, models: Sequence[ClassModel]) -> list[tuple[ClassModel, str]]:
+def labels_in(data: Dataset, models: Sequence[ClassModel]) -> list[tuple[ClassModel, str]]:
     """Each model that can be scored, with the data's name for its class."""
     present = sorted({label for sample in data for label in sample.labels[~sample.ignored]})
     pairs = [(model, model.name) for model in models if model.name in present]

@@ -22,8 +22,8 @@ _COLOURS = [
 ]
 
 
-def draw(found: "Detections", image: ImageLike, parts: bool, channels: str) -> Image:
-    picture = to_picture(image, channels)
+def draw(found: "Detections", image: ImageLike, parts: bool) -> Image:
+    picture = to_picture(image)
     canvas = ImageDraw.Draw(picture, "RGBA")
     line = max(2, round(max(picture.size) / 400))
     font = ImageFont.load_default(max(11, 6 * line))

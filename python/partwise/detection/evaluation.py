@@ -8,7 +8,8 @@ import numpy as np
 
 from partwise.arrays import Array
 from partwise.data.boxes import overlaps
-from partwise.data.dataset import Sample
+from partwise.data.dataset import Dataset, Sample
+from partwise.detection.detections import Detections
 from partwise.models.types import ClassScore
 
 MATCH_OVERLAP = 0.5
@@ -33,19 +34,24 @@ class Truth:
         return self.boxes[~self.ignored]
 
 
-def judge(boxes: Array, truth: Truth) -> Array:
-    """HIT, FALSE_ALARM or IGNORED for each of `boxes`, which come best first."""
-    outcomes = np.full(len(boxes), FALSE_ALARM)
+def match(boxes: Array, truth: Truth) -> Array:
+    """For each of `boxes`, which come best first, the index of its box in `truth`, or -1."""
+    matches = np.full(len(boxes), -1)
     shared = overlaps(boxes, truth.boxes, truth.crowd)
     # Any object that matches is preferred to any ignored box, and the last of equals wins.
     worth = np.where(shared >= MATCH_OVERLAP, shared + ~truth.ignored, 0)[:, ::-1]
     for index in np.flatnonzero(worth.any(axis=1)):
         best = worth[index].argmax()
         if worth[index, best] > 0:
-            outcomes[index] = IGNORED if truth.ignored[~best] else HIT
+            matches[index] = len(truth.boxes) - 1 - best
             if not truth.crowd[~best]:
                 worth[:, best] = 0
-    return outcomes
+    return matches
+
+
+def judge(boxes: Array, truth: Truth) -> Array:
+    """HIT, FALSE_ALARM or IGNORED for each of `boxes`."""
+    return np.append(np.where(truth.ignored, IGNORED, HIT), FALSE_ALARM)[match(boxes, truth)]
 
 
 @dataclass(frozen=True)
@@ -54,20 +60,38 @@ class Ranking:
 
     scores: Array
     hits: Array
-    objects: int
+    images: Array
+    """The index of each one's image."""
+    counts: Array
+    """The objects in each image."""
 
     @classmethod
     def of(cls, images: Iterable[tuple[Array, Array, Truth]]) -> "Ranking":
         """From each image's boxes and scores, best first, and its truth."""
-        scores, outcomes, objects = [np.zeros(0)], [np.zeros(0)], 0
+        scores, outcomes, counts = [np.zeros(0)], [np.zeros(0)], []
         for boxes, image_scores, truth in images:
             scores.append(image_scores)
             outcomes.append(judge(boxes, truth))
-            objects += int((~truth.ignored).sum())
+            counts.append(len(truth.objects))
         all_scores, all_outcomes = np.concatenate(scores), np.concatenate(outcomes)
+        owners = np.repeat(np.arange(-1, len(counts)), [len(own) for own in scores])
         order = np.argsort(-all_scores, kind="stable")
         order = order[all_outcomes[order] != IGNORED]
-        return cls(all_scores[order], all_outcomes[order] == HIT, objects)
+        return cls(all_scores[order], all_outcomes[order] == HIT, owners[order], np.array(counts))
+
+    @classmethod
+    def of_class(
+        cls, found: Iterable[Detections], data: Dataset, name: str, label: str
+    ) -> "Ranking":
+        """The detections called `name`, against the boxes called `label`."""
+        return cls.of(
+            (own.boxes[own.labels == name], own.scores[own.labels == name], Truth.of(sample, label))
+            for own, sample in zip(found, data, strict=True)
+        )
+
+    @property
+    def objects(self) -> int:
+        return int(self.counts.sum())
 
     def average_precision(self) -> float:
         found = np.cumsum(self.hits)
@@ -80,10 +104,17 @@ class Ranking:
         return 2 * np.cumsum(self.hits) / (np.arange(1, len(self.hits) + 1) + self.objects)
 
     def score(self, threshold: float) -> ClassScore:
-        accepted = self.hits[self.scores >= np.float32(threshold)]
-        found = int(accepted.sum())
-        precision, recall = found / max(len(accepted), 1), found / max(self.objects, 1)
-        return ClassScore(self.average_precision(), precision, recall, self.objects)
+        accepted = self.scores >= np.float32(threshold)
+        found = int(self.hits[accepted].sum())
+        surplus = np.bincount(self.images[accepted], minlength=len(self.counts)) - self.counts
+        return ClassScore(
+            self.average_precision(),
+            found / max(int(accepted.sum()), 1),
+            found / max(self.objects, 1),
+            self.objects,
+            float(np.abs(surplus).mean()),
+            float(surplus.mean()),
+        )
 
 
 @dataclass(frozen=True)
@@ -104,15 +135,16 @@ class Evaluation:
     def to_record(self) -> dict[str, Any]:
         columns = {
             column: {name: getattr(score, column) for name, score in self.classes.items()}
-            for column in ("precision", "recall", "objects")
+            for column in ("precision", "recall", "objects", "count_error", "count_bias")
         }
         return {"ap50": self.ap50, "per_class": self.per_class, **columns}
 
     def __str__(self) -> str:
         width = max(5, *map(len, self.classes))
-        lines = [f"{'class':{width}}   AP50  precision  recall  objects"]
+        lines = [f"{'class':{width}}   AP50  precision  recall  objects  count error"]
         lines += [
             f"{name:{width}}  {s.ap50:.3f}  {s.precision:9.3f}  {s.recall:6.3f}  {s.objects:7}"
+            + ("" if s.count_error is None else f"  {s.count_error:11.2f}")
             for name, s in self.classes.items()
         ]
         if len(self.classes) > 1:

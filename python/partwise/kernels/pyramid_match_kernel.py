@@ -13,7 +13,7 @@ from partwise import _core
 from partwise.arrays import Array, Floats
 from partwise.errors import require_whole
 from partwise.learning.bins import as_sets, fit_bins
-from partwise.runtime import map_batched
+from partwise.runtime import PicklesWithoutEngine, map_batched
 
 Sets = Sequence[ArrayLike] | Array
 
@@ -25,7 +25,7 @@ class Matching(NamedTuple):
     """The sum of the pairs' Manhattan distances."""
 
 
-class PyramidMatchKernel(TransformerMixin, BaseEstimator):
+class PyramidMatchKernel(PicklesWithoutEngine, TransformerMixin, BaseEstimator):
     """Compares unordered sets of points, of any sizes, in time linear in their size.
 
     Each set is an array of points x dimensions. A set has 1 with itself; an empty set has 0 with
@@ -106,9 +106,6 @@ class PyramidMatchKernel(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         bins = self.layout_.build()
         return bins, _core.PyramidMatch(bins, self.paths_)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in super().__getstate__().items() if key != "_engine"}
 
 
 def pyramid_match(sets_a: Sets, sets_b: Sets | None = None, **parameters: Any) -> Floats:

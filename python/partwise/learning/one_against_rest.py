@@ -1,6 +1,8 @@
 """One SVM for each class, over the sum of some Gram matrices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,24 +16,32 @@ _COSTS = (1.0, 4.0, 30.0)
 
 
 @dataclass(frozen=True, eq=False)
+class Draft:
+    """A kernel between the training inputs, waiting for its coefficients."""
+
+    gram: Floats
+    finish: Callable[[Floats], Any]
+    """From classes x examples of coefficients for its values as they are, to a fitted term."""
+    weight: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
 class Machines:
-    coefficients: list[Floats]
-    """For each kernel, classes x examples. They apply to its values as they are."""
+    terms: list[Any]
     intercepts: Floats
     margins: Array
     """Examples x classes, out of fold."""
 
 
 def fit_one_against_rest(
-    grams: list[Floats], codes: Array, folds: Array, cost: float | None
+    drafts: list[Draft], codes: Array, folds: Array, cost: float | None
 ) -> Machines:
-    """Each kernel gets the same variance in its feature space. Without `cost`, validation chooses.
-
-    The matrices are overwritten.
+    """Each kernel's variance in its feature space is set by its weight. Without `cost`, validation
+    chooses. The matrices are overwritten.
     """
     if cost is not None:
         require_positive("C", cost)
-    gram, scales, means = _sum_centred(grams)
+    gram, scales, means = _sum_centred([d.gram for d in drafts], [d.weight for d in drafts])
 
     def validate(label: int) -> list[tuple[Array, Array]]:
         whole, results = None, []
@@ -50,15 +60,14 @@ def fit_one_against_rest(
     weights, margins = results[:, accuracies.argmax()].swapaxes(0, 1)
     centred = weights - weights.mean(axis=1, keepdims=True)
     intercepts = weights.sum(axis=1) - centred @ means
-    return Machines(
-        [centred * np.float32(s) for s in scales], intercepts.astype(np.float32), margins.T
-    )
+    terms = [d.finish(centred * np.float32(s)) for d, s in zip(drafts, scales, strict=True)]
+    return Machines(terms, intercepts.astype(np.float32), margins.T)
 
 
-def _sum_centred(grams: list[Floats]) -> tuple[Floats, list[float], Array]:
+def _sum_centred(grams: list[Floats], weights: list[float]) -> tuple[Floats, list[float], Array]:
     """A large common part would make each of the solver's steps undo the others."""
     spreads = [float(gram.diagonal().mean(dtype=float) - gram.mean(dtype=float)) for gram in grams]
-    scales = [1 / max(spread, 1e-6) / len(grams) for spread in spreads]
+    scales = (np.divide(weights, np.maximum(spreads, 1e-6)) / sum(weights)).tolist()
     total = grams[0]
     total *= scales[0]
     for gram, scale in zip(grams[1:], scales[1:], strict=True):

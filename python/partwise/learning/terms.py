@@ -1,6 +1,6 @@
 """Kernel terms, with bases and bandwidths taken from the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from partwise import _core
 from partwise.arrays import Array, Floats
 from partwise.learning.reduction import typical_square_distance, whitened_axes
-from partwise.models.types import KernelTerm, Projection, Quantised, View
+from partwise.models.types import FeatureSpec, KernelTerm, Projection, Quantised, View
 from partwise.runtime import map_in_order
 
 BASE_KERNELS = ("rbf", "polynomial", "linear")
@@ -55,6 +55,17 @@ def view_plan(
     )
     grid = View((columns, rows), **view)
     return TermPlan(name, grid.length, size, weight, sharpness, view=grid)
+
+
+def supplied_plans(features: FeatureSpec, shape: Array) -> list[TermPlan]:
+    """A backbone's channels, over the object and a little of its surroundings."""
+    if not features.supplied:
+        return []
+    channels = {"first_channel": features.hog_channels, "channels": features.supplied}
+    plan = view_plan(
+        "backbone", shape, cells=36, size=128, weight=6.0, sharpness=1.0, zoom=1.2, **channels
+    )
+    return [replace(plan, whitening=0.2)]
 
 
 def layout_plans(parts: int, weight: float) -> list[TermPlan]:

@@ -22,7 +22,8 @@ from partwise.arrays import Array
 from partwise.errors import PartwiseError
 from partwise.files import PathLike, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 lacks only fields that have defaults."""
 Record = TypeVar("Record")
 
 

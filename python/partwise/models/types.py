@@ -8,6 +8,8 @@ import numpy as np
 
 from partwise import _core
 from partwise.arrays import Array, Floats
+from partwise.backbones.types import Embedding
+from partwise.data.images import PLAIN, Reading
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,20 @@ class FeatureSpec:
     border: bool = False
     colour: bool = False
     soft_bins: bool = False
+    supplied: int = 0
+    hog: bool = True
+    shrink: int = 0
+
+    @property
+    def hog_channels(self) -> int:
+        return (36 if self.colour else 32) if self.hog else 0
 
     @property
     def channels(self) -> int:
-        return 36 if self.colour else 32
+        return self.hog_channels + self.supplied
 
     def unit(self, level: int) -> float:
-        return self.cell * 2 ** (level / self.interval)
+        return self.cell * 2 ** (level / self.interval + self.shrink)
 
 
 def mirror_cells(cells: Array) -> Array:
@@ -169,6 +178,10 @@ class ClassScore:
     precision: float
     recall: float
     objects: int
+    count_error: float | None = None
+    """The mean over images of |objects found - objects there|."""
+    count_bias: float | None = None
+    """The same with its sign."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,3 +196,10 @@ class ClassModel:
     validation: ClassScore | None = None
     """Out of fold, for a model that was trained here."""
     rotations: int = 1
+    stretch: int = 0
+    reading: Reading = PLAIN
+    embedding: Embedding | None = None
+    trained_on: Array | None = None
+    """The fingerprints of the training images."""
+    validation_ranking: Array | None = None
+    """The best detections out of fold: each one's score, and 1 for a hit."""

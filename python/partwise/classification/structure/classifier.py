@@ -1,6 +1,6 @@
 """The scikit-learn face of the structure kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -8,23 +8,30 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from partwise import _core
-from partwise.arrays import Array
-from partwise.classification.base import Classifier, Labelled
+from partwise.arrays import Array, Floats
+from partwise.classification.base import Classifier, Labelled, Verdict
 from partwise.classification.structure.cutouts import Cutout
 from partwise.classification.structure.recogniser import Recogniser, RecogniserRunner
 from partwise.classification.structure.training import Settings, train_recogniser
+from partwise.classification.whole_image import WholeImageTerm, draft_whole_image
 from partwise.errors import PartwiseError, require_choice, require_positive, require_whole
 from partwise.features import hog
+from partwise.learning.one_against_rest import fit_one_against_rest
 from partwise.learning.terms import BASE_KERNELS
 from partwise.progress import track
 from partwise.runtime import map_batched
+from partwise.spreading import spread
 
 _LEAST_IN_A_COMPONENT = 10
+_WHOLE_IMAGE_WEIGHT = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class StructureState:
     recognisers: tuple[Recogniser, ...]
+    whole_image: WholeImageTerm | None = None
+    intercepts: Floats | None = None
+    """With a backbone, those of the machine over the whole image."""
 
 
 class StructureKernelClassifier(Classifier):
@@ -46,6 +53,7 @@ class StructureKernelClassifier(Classifier):
     mirror : whether to learn from mirror images too.
     colour : whether to add colour to the paper's features.
     soft_bins : whether HOG shares votes between directions, as the paper's does.
+    backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
 
     >>> stripes = np.indices((48, 48))[0] % 16 / 20
     >>> images = [np.roll(s, i, (0, 1)) for s in (stripes, stripes.T) for i in range(5)]
@@ -74,6 +82,7 @@ class StructureKernelClassifier(Classifier):
         mirror: bool = True,
         colour: bool = True,
         soft_bins: bool = True,
+        backbone: Any = None,
         random_state: int | None = 0,
     ) -> None:
         self.form = form
@@ -90,38 +99,56 @@ class StructureKernelClassifier(Classifier):
         self.mirror = mirror
         self.colour = colour
         self.soft_bins = soft_bins
+        self.backbone = backbone
         self.random_state = random_state
 
     def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[StructureState, Array]:
         settings, count = self._settings(), len(data.codes)
         cutouts = map_batched(Cutout.of, data.inputs)
         labels = [i for i, name in enumerate(data.classes.tolist()) if name != self.background]
-        recognisers, margins = [], []
-        for label in track(labels, "training", len(labels)):
-            for members in self._clusters(cutouts, np.flatnonzero(data.codes == label), rng):
-                signs = np.where(data.codes == label, 0, -1)
-                signs[members] = 1
-                copies = members if self.mirror else members[:0]
-                recogniser, own = train_recogniser(
-                    label,
-                    cutouts + [cutouts[i].mirrored() for i in copies],
-                    np.r_[signs, signs[copies]],
-                    np.r_[data.folds, data.folds[copies]],
-                    settings,
-                    rng,
-                )
-                recognisers.append(recogniser)
-                margins.append((label, own[:count]))
-        return StructureState(tuple(recognisers)), _by_class(margins, len(data.classes))
+        clusters = [
+            (label, members, rng.spawn(1)[0])
+            for label in labels
+            for members in self._clusters(cutouts, np.flatnonzero(data.codes == label), rng)
+        ]
+        job = cutouts, data.codes, data.folds, settings, self.mirror
+        trained = list(track(spread(_train, job, clusters), "training", len(clusters)))
+        recognisers = tuple(recogniser for recogniser, _ in trained)
+        margins = _by_class([(one.label, own[:count]) for one, own in trained], len(data.classes))
+        if self.backbone is None:
+            return StructureState(recognisers), margins
+        drafts = [draft_whole_image(data.inputs, rng)]
+        whole = fit_one_against_rest(drafts, data.codes, data.folds, None)
+        state = StructureState(recognisers, whole.terms[0], whole.intercepts)
+        return state, margins + _WHOLE_IMAGE_WEIGHT * whole.margins
 
-    def _prepare(self) -> list[RecogniserRunner]:
-        return [RecogniserRunner(recogniser) for recogniser in self.state_.recognisers]
+    def _prepare(self) -> tuple[list[RecogniserRunner], Callable[[Sequence[Any]], Array]]:
+        state, classes = self.state_, len(self.classes_)
+        scorer = state.whole_image and state.whole_image.scorer()
+
+        def whole_image(inputs: Sequence[Any]) -> Array:
+            if scorer is None:
+                return np.zeros((len(inputs), classes))
+            return _WHOLE_IMAGE_WEIGHT * (scorer(inputs) + state.intercepts)
+
+        return [RecogniserRunner(recogniser) for recogniser in state.recognisers], whole_image
 
     def _margins(self, inputs: Sequence[Any]) -> Array:
-        cutouts = map_batched(Cutout.of, inputs)
-        return _by_class(
-            [(one.label, one.margins(cutouts)) for one in self._engine], len(self.classes_)
-        )
+        (runners, whole_image), cutouts = self._engine, map_batched(Cutout.of, inputs)
+        margins = [(one.label, one.margins(cutouts)) for one in runners]
+        return _by_class(margins, len(self.classes_)) + whole_image(inputs)
+
+    def _explain(self, inputs: Sequence[Any], verdicts: list[Verdict], codes: Array) -> None:
+        runners, whole_image = self._engine
+        for image, verdict, code in zip(inputs, verdicts, codes, strict=True):
+            own, cutout = [one for one in runners if one.label == code], Cutout.of(image)
+            terms = max(
+                (one.terms(cutout) for one in own or runners), key=lambda t: sum(t.values())
+            )
+            verdict.terms.update({name: value if own else -value for name, value in terms.items()})
+            if term := self.state_.whole_image:
+                verdict.terms["whole image"] = float(whole_image([image])[0, code])
+                verdict.matches[:] = self._most_similar(term.similarities()([image])[0])
 
     def _settings(self) -> Settings:
         require_choice("form", self.form, ("structure", "root", "dpm", "max"))
@@ -156,6 +183,24 @@ class StructureKernelClassifier(Classifier):
         )
         clusters = KMeans(count, n_init=5, random_state=rng.integers(2**31)).fit_predict(points)
         return [members[clusters == cluster] for cluster in np.unique(clusters)]
+
+
+def _train(
+    job: tuple[list[Cutout], Array, Array, Settings, bool],
+    cluster: tuple[int, Array, np.random.Generator],
+) -> tuple[Recogniser, Array]:
+    (cutouts, codes, folds, settings, mirror), (label, members, rng) = job, cluster
+    signs = np.where(codes == label, 0, -1)
+    signs[members] = 1
+    copies = members if mirror else members[:0]
+    return train_recogniser(
+        label,
+        cutouts + [cutouts[i].mirrored() for i in copies],
+        np.r_[signs, signs[copies]],
+        np.r_[folds, folds[copies]],
+        settings,
+        rng,
+    )
 
 
 def _by_class(margins: list[tuple[int, Array]], classes: int) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from partwise import _core
 from partwise.arrays import Array
+from partwise.classification.inputs import Seen
 from partwise.data.images import ImageLike, read_pixels
 from partwise.detection.training.parts import add_parts
 from partwise.detection.training.shapes import with_part_levels
@@ -29,6 +30,7 @@ _COST_FACTORS = (0.3, 1.0, 3.0, 10.0)
 class Cutout:
     pixels: Array
     aspect: float
+    supplied: Array | None = None
 
     @classmethod
     def of(cls, image: ImageLike) -> "Cutout":
@@ -38,17 +40,25 @@ class Cutout:
         if max(height, width) > _LONGEST_SIDE:
             planes = _core.resize(pixels, min(width, _LONGEST_SIDE), min(height, _LONGEST_SIDE))
             pixels = np.rint(planes).astype(np.uint8).transpose(1, 2, 0)
-        return cls(pixels, width / height)
+        return cls(
+            pixels, width / height, image.embedded.cells() if isinstance(image, Seen) else None
+        )
 
     def mirrored(self) -> "Cutout":
-        return Cutout(self.pixels[:, ::-1], self.aspect)
+        supplied = None if self.supplied is None else self.supplied[:, ::-1].copy()
+        return Cutout(self.pixels[:, ::-1], self.aspect, supplied)
 
 
-def blank_star(aspect: float, scale_radius: int, colour: bool, soft_bins: bool) -> StarModel:
+def blank_star(
+    aspect: float, scale_radius: int, colour: bool, soft_bins: bool, supplied: Array | None
+) -> StarModel:
     rows, columns = (
         int(np.clip(round(math.sqrt(_ROOT_CELLS * a)), 3, 16)) for a in (1 / aspect, aspect)
     )
-    features = FeatureSpec(_CELL, _INTERVAL, border=True, colour=colour, soft_bins=soft_bins)
+    channels = 0 if supplied is None else supplied.shape[2]
+    features = FeatureSpec(
+        _CELL, _INTERVAL, border=True, colour=colour, soft_bins=soft_bins, supplied=channels
+    )
     root = np.zeros((rows, columns, features.channels), np.float32)
     # The root lies an octave above the warped image, on the last level.
     return StarModel(
@@ -69,7 +79,10 @@ class CutoutSearch:
         self._size = 2 * _CELL * columns, 2 * _CELL * rows
 
     def pyramid(self, cutout: Cutout) -> _core.Pyramid:
-        return self._search.pyramid(_core.resize(cutout.pixels, *self._size).transpose(1, 2, 0))
+        pixels = _core.resize(cutout.pixels, *self._size).transpose(1, 2, 0)
+        return self._search.pyramid(
+            pixels if cutout.supplied is None else (pixels, cutout.supplied)
+        )
 
     def place(self, pyramid: _core.Pyramid) -> _core.Candidates:
         return self._search.match(pyramid, np.array([[0, 0, *self._size]]), 0.99, 0.0).take(

@@ -1,13 +1,13 @@
 """One component of one class: a star model, and the kernel SVM over what it places."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from partwise import _core
 from partwise.arrays import Array, Floats
 from partwise.classification.structure.cutouts import Cutout, CutoutSearch
+from partwise.learning.shares import columns_of, summed_by_term, terms_apart
 from partwise.models.pruning import partial_margins
 from partwise.models.types import Projection, Quantised, StarModel, View
 from partwise.runtime import map_batched
@@ -32,12 +32,6 @@ class Recogniser:
     star: StarModel
     machine: Machine | None
     placed_by_kernel: bool
-
-
-def columns_of(projections: tuple[Projection, ...]) -> dict[str, slice]:
-    """Where each term lies in a projected vector."""
-    edges = pairwise(np.cumsum([0, *(p.term.size for p in projections)]).tolist())
-    return {p.name: slice(*edge) for p, edge in zip(projections, edges, strict=True)}
 
 
 class KernelPlacer:
@@ -91,6 +85,16 @@ class RecogniserRunner:
         vectors = rows if self._placer else self._project(rows)
         weights = self._machine.weights
         return _core.dot_products(self._kernel(vectors), weights[None])[:, 0] + weights.sum()
+
+    def terms(self, cutout: Cutout) -> dict[str, float]:
+        """They sum to its margin."""
+        rows, machine = np.atleast_2d(self._read(cutout)), self._machine
+        if machine is None:
+            return {"linear margin": float(rows[0, 0])}
+        vectors = rows if self._placer else self._project(rows)
+        apart = terms_apart(machine.projections, machine.support, vectors)
+        sums = summed_by_term(machine.projections, (values * machine.weights for values in apart))
+        return sums | {"bias": float(machine.weights.sum())}
 
     def _read(self, cutout: Cutout) -> Array:
         pyramid = self._search.pyramid(cutout)

@@ -14,11 +14,17 @@ from partwise.classification.structure.recogniser import (
     KernelPlacer,
     Machine,
     Recogniser,
-    columns_of,
 )
 from partwise.learning.mining import ExampleKernel, fit_with_mining
+from partwise.learning.shares import columns_of
 from partwise.learning.svm import FOLDS, ranking_quality
-from partwise.learning.terms import TermPlan, fit_projections, layout_plans, view_plan
+from partwise.learning.terms import (
+    TermPlan,
+    fit_projections,
+    layout_plans,
+    supplied_plans,
+    view_plan,
+)
 from partwise.models.types import Projection, Quantised, StarModel, View
 from partwise.runtime import map_batched
 
@@ -62,7 +68,11 @@ def train_recogniser(
     )
     parts = 0 if settings.form == "root" else settings.parts
     blank = blank_star(
-        float(aspect), settings.scale_radius if parts else 0, settings.colour, settings.soft_bins
+        float(aspect),
+        settings.scale_radius if parts else 0,
+        settings.colour,
+        settings.soft_bins,
+        cutouts[0].supplied,
     )
     linear = fit_linear(blank, cutouts, signs, folds, parts)
     searches, pyramids = [CutoutSearch(star) for star in linear.fold_stars], linear.pyramids
@@ -103,7 +113,10 @@ def train_recogniser(
 def _plan_terms(star: StarModel, settings: Settings) -> list[TermPlan]:
     component = star.components[0]
     count, shape = len(component.parts), np.array(component.root.shape[1::-1])
-    plans = [view_plan("root", shape, shape.prod(), 128, 1.0, 3.0)]
+    plans = [
+        *supplied_plans(star.features, shape),
+        view_plan("root", shape, shape.prod(), 128, 1.0, 3.0),
+    ]
     if settings.colour:
         plans.append(view_plan("colour", shape, 36, 32, 0.3, 1.0, first_channel=32, channels=4))
     for index, part in enumerate(component.parts):

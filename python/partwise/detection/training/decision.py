@@ -1,6 +1,6 @@
 """From out-of-fold margins to a suppression rule, a calibration and a threshold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +13,7 @@ from partwise.detection.evaluation import Ranking
 from partwise.detection.training.examples import Scene
 from partwise.detection.training.kernel_stage import KernelFit
 from partwise.learning.calibration import fit_sigmoid
-from partwise.models.types import ClassScore, Suppression
+from partwise.models.types import Suppression
 
 _VOTING = 0.5
 _RULES = [
@@ -29,7 +29,7 @@ class Decision:
     slope: float
     intercept: float
     threshold: float
-    validation: ClassScore
+    ranking: Ranking
 
 
 def decide(fit: KernelFit, scenes: list[Scene], rotations: int) -> Decision:
@@ -67,9 +67,9 @@ def decide(fit: KernelFit, scenes: list[Scene], rotations: int) -> Decision:
     best = int(np.argmax(gains))
     ranking = rankings[best]
     slope, intercept = fit_sigmoid(ranking.scores, ranking.hits)
-    ranking = Ranking(expit(slope * ranking.scores + intercept), ranking.hits, ranking.objects)
+    ranking = replace(ranking, scores=expit(slope * ranking.scores + intercept))
     threshold = _threshold(ranking)
-    return Decision(_RULES[best], slope, intercept, threshold, ranking.score(threshold))
+    return Decision(_RULES[best], slope, intercept, threshold, ranking)
 
 
 def _threshold(ranking: Ranking) -> float:

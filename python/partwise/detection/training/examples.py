@@ -9,11 +9,12 @@ import numpy as np
 from PIL.Image import Resampling
 
 from partwise import _core
-from partwise.arrays import Array
-from partwise.data.boxes import areas, clipped, overlaps, sides
-from partwise.data.dataset import Sample
-from partwise.data.images import ImageLike, read_pixels, to_picture
+from partwise.arrays import Array, Frame
+from partwise.data.boxes import areas, clipped, overlaps
+from partwise.data.images import read_pixels, to_picture
+from partwise.data.photos import number_in_order
 from partwise.detection.evaluation import Truth
+from partwise.detection.training.images import TrainingImage
 from partwise.learning.svm import FOLDS
 from partwise.models.types import StarModel
 from partwise.progress import track
@@ -21,8 +22,6 @@ from partwise.runtime import map_in_order
 
 Result = TypeVar("Result")
 _MOST_CLOSE_UPS = 800
-_LEAST_SIDE = 1.5
-"""Pixels. A narrower box is a stray click."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +29,7 @@ class Scene:
     """One image, as training sees it for one class."""
 
     index: int
-    image: ImageLike
-    name: str
+    source: TrainingImage
     size: tuple[int, int]
     truth: Truth
     fold: int = 0
@@ -40,12 +38,25 @@ class Scene:
     angle: float = 0.0
     """The image is turned until objects that lean by so many degrees stand upright."""
 
-    def pixels(self) -> Array:
+    def frame(self) -> Frame:
+        image, supplied = self.source.image, self.source.supplied
         if self.angle:
-            return _core.turn(read_pixels(self.image), self.angle).transpose(1, 2, 0)
+            return _core.turn(read_pixels(image), self.angle).transpose(1, 2, 0)
         if self.crop is None:
-            return read_pixels(self.image)
-        return np.asarray(to_picture(self.image).resize(self.size, Resampling.BICUBIC, self.crop))
+            pixels = read_pixels(image)
+            return pixels if supplied is None else (pixels, supplied())
+        pixels = np.asarray(to_picture(image).resize(self.size, Resampling.BICUBIC, self.crop))
+        if supplied is None:
+            return pixels
+        # A network sees every image at one size, so more pixels give it no finer map.
+        return pixels, _cut_out(supplied(), np.divide(self.crop, self.size * 2))
+
+    def in_source(self, boxes: Array) -> Array:
+        """The same boxes in the image as it was before it was cut or turned."""
+        if self.crop is None:
+            return _core.turn_back(boxes, *self.source.size, self.angle)
+        x1, y1, x2, _ = self.crop
+        return boxes * (x2 - x1) / self.size[0] + [x1, y1, x1, y1]
 
     def nearest_objects(self, boxes: Array) -> tuple[Array, Array]:
         """For each box, as clipped to the image: its greatest overlap, and that object's index."""
@@ -63,28 +74,30 @@ class Scene:
         return shared[:, truth.ignored].max(axis=1) > 0.3
 
 
-def is_usable(boxes: Array, size: tuple[int, int]) -> Array:
-    return sides(clipped(boxes, size)).min(axis=1) >= _LEAST_SIDE
+def _cut_out(cells: Array, shares: Array) -> Array:
+    down, across = (
+        np.linspace(first * count, end * count, 2 * count + 1)[1::2].astype(int)
+        for first, end, count in zip(shares[1::-1], shares[:1:-1], cells.shape, strict=False)
+    )
+    return np.ascontiguousarray(cells[down][:, across])
 
 
 def make_scenes(
-    samples: Sequence[Sample],
-    sizes: Sequence[tuple[int, int]],
-    label: str,
-    rng: np.random.Generator,
+    images: Sequence[TrainingImage], label: str, rng: np.random.Generator
 ) -> list[Scene]:
-    """In random order. Images with and without the class are each dealt evenly among the folds."""
+    """In random order. Photos with and without the class are each dealt evenly among the folds."""
     scenes = []
-    for sample, size in zip(samples, sizes, strict=True):
-        truth = Truth.of(sample, label)
-        usable = is_usable(truth.boxes, size)
+    for image in images:
+        truth = Truth.of(image.sample, label)
+        usable = image.usable[image.sample.labels == label]
         truth = Truth(
-            clipped(truth.boxes, size)[usable], truth.ignored[usable], truth.crowd[usable]
+            clipped(truth.boxes, image.size)[usable], truth.ignored[usable], truth.crowd[usable]
         )
-        scenes.append(Scene(0, sample.image, sample.name, size, truth))
+        scenes.append(Scene(0, image, image.size, truth))
     scenes = [scenes[i] for i in rng.permutation(len(scenes))]
     scenes.sort(key=lambda scene: len(scene.truth.objects) == 0)
-    return [replace(scene, index=i, fold=i % FOLDS) for i, scene in enumerate(scenes)]
+    folds = number_in_order([scene.source.photo for scene in scenes]) % FOLDS
+    return [replace(scene, index=i, fold=int(folds[i])) for i, scene in enumerate(scenes)]
 
 
 def make_close_ups(scenes: list[Scene], first_index: int, rng: np.random.Generator) -> list[Scene]:
@@ -128,7 +141,7 @@ class Examples:
         self, work: Callable[[Scene, _core.Pyramid], Result], scenes: Sequence[Scene], step: str
     ) -> Iterator[Result]:
         def run(scene: Scene) -> tuple[Scene, _core.Pyramid, Result]:
-            pyramid = self._pyramids.get(scene.index) or self._geometry.pyramid(scene.pixels())
+            pyramid = self._pyramids.get(scene.index) or self._geometry.pyramid(scene.frame())
             return scene, pyramid, work(scene, pyramid)
 
         results = track(map_in_order(run, scenes), f"{self.label}: {step}", len(scenes))

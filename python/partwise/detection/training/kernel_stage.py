@@ -1,7 +1,6 @@
 """The kernel stage: an SVM and a box regression over the linear stage's proposals."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -13,11 +12,12 @@ from partwise.detection.training.proposals import THINNING, Proposals, Proposer
 from partwise.detection.training.terms import plan_terms
 from partwise.learning.mining import ExampleKernel, fit_with_mining
 from partwise.learning.svm import FOLDS
-from partwise.learning.terms import fit_projections
+from partwise.learning.terms import TermPlan, fit_projections
 from partwise.models.types import KernelModel, Projection, Quantised, StarModel, View
 from partwise.runtime import map_in_order
 
 _POSITIVE_OVERLAP = 0.62
+
 _NEGATIVE_OVERLAP = 0.35
 _MOVABLE_OVERLAP = 0.5
 _COST = 1.0
@@ -25,6 +25,7 @@ _RIDGE = 1.0
 _MOST_POSITIVES = 1500
 _MOST_MOVABLE = 1500
 _PCA_EXAMPLES = 1500
+_HEADROOM = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +45,11 @@ def fit_kernel_stage(
     plans = plan_terms(fold_models[0])
     views = tuple(plan.view for plan in plans if plan.view)
     seed = int(rng.integers(2**32))
-    projections = fit_projections(plans, _sample_descriptions(examples, proposer, views), seed)
-    proposals = _gather(examples, proposer, views, projections)
+    projections, scales = _fit_coding(plans, _sample_descriptions(examples, proposer, views), seed)
+    proposals = _gather(examples, proposer, views, projections, scales)
     examples.release()
 
-    coded = Quantised.of(proposals.vectors, shared_along=0)
+    coded = Quantised(proposals.vectors, scales)
     machine = ExampleKernel(coded, [projection.term for projection in projections])
     folds = np.array([scene.fold for scene in examples.scenes])[proposals.scenes]
     positives = rng.permutation(np.flatnonzero(proposals.overlaps >= _POSITIVE_OVERLAP))
@@ -68,6 +69,10 @@ def fit_kernel_stage(
 
     needed = weights[FOLDS].any(axis=0)
     support = used[needed]
+    boxes = [
+        examples.scenes[scene].in_source(box[None])
+        for scene, box in zip(proposals.scenes[support], proposals.boxes[support], strict=True)
+    ]
     model = KernelModel(
         THINNING,
         views,
@@ -76,10 +81,15 @@ def fit_kernel_stage(
         weights[FOLDS][:, needed],
         weights[FOLDS].sum(axis=1),
         proposals.scenes[support].astype(np.int32),
-        proposals.boxes[support].astype(np.float32),
-        tuple(Path(scene.name).name for scene in examples.scenes),
+        np.array(boxes, np.float32).reshape(-1, 4),
+        tuple(scene.source.name for scene in examples.scenes),
     )
-    return KernelFit(model, proposer.floor, proposals[searched], outputs)
+    return KernelFit(
+        model,
+        proposer.floor,
+        replace(proposals, vectors=proposals.vectors[:, :0])[searched],
+        outputs,
+    )
 
 
 def _sample_descriptions(examples: Examples, proposer: Proposer, views: tuple[View, ...]) -> Floats:
@@ -95,17 +105,28 @@ def _sample_descriptions(examples: Examples, proposer: Proposer, views: tuple[Vi
     return np.concatenate(list(examples.map(sample, scenes, "principal components")))
 
 
+def _fit_coding(
+    plans: list[TermPlan], sample: Floats, seed: int
+) -> tuple[tuple[Projection, ...], Floats]:
+    """The scales are set now, so that all the other proposals can be kept in bytes."""
+    projections = fit_projections(plans, sample, seed)
+    vectors = _core.Projector(projections)(sample)
+    return projections, _HEADROOM * Quantised.of(vectors, shared_along=0).scales
+
+
 def _gather(
     examples: Examples,
     proposer: Proposer,
     views: tuple[View, ...],
     projections: tuple[Projection, ...],
+    scales: Floats,
 ) -> Proposals:
     project = _core.Projector(projections)
 
     def gather(scene: Scene, pyramid: _core.Pyramid) -> Proposals:
         found = proposer.propose(scene, pyramid, views)
-        return replace(found, vectors=project(found.vectors))
+        codes = np.clip(np.rint(project(found.vectors) / scales), -127, 127)
+        return replace(found, vectors=codes.astype(np.int8))
 
     return Proposals.join(list(examples.map(gather, examples.scenes, "kernel examples")))
 

@@ -1,19 +1,25 @@
 """What the user may choose about training."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from partwise.errors import require_whole
+from partwise.errors import PartwiseError, require_seed, require_whole
 
 
 @dataclass(frozen=True)
 class Options:
     mirror: bool
     rotations: int
+    stretch: bool
+    backbone: Any
     memory_mb: int
     random_state: int | None
 
     def __post_init__(self) -> None:
         require_whole("rotations", self.rotations, 1, 72)
         require_whole("memory_mb", self.memory_mb, 0, 2**30)
-        if self.random_state is not None:
-            require_whole("random_state", self.random_state, 0, 2**63)
+        require_seed(self.random_state)
+        if self.backbone is not None and self.rotations > 1:
+            raise PartwiseError(
+                "a backbone's maps cannot be turned; leave out rotations or backbone"
+            )

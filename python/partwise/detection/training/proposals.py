@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise.arrays import Array
 from partwise.data.boxes import sides
 from partwise.detection.training.examples import Examples, Scene
 from partwise.detection.training.latent import MATCH_OVERLAP, OVERLAP_REWARD
@@ -21,7 +21,7 @@ _LOWEST_FLOOR = -1.4
 
 @dataclass(frozen=True, eq=False)
 class Proposals:
-    vectors: Floats
+    vectors: Array
     boxes: Array
     mirrored: Array
     scenes: Array

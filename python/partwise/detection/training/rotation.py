@@ -56,7 +56,7 @@ def turn_upright(scenes: list[Scene], rotations: int, rng: np.random.Generator) 
 
 def _views(scene: Scene) -> Array:
     """Objects x steps x features: each object's HOG, turned clockwise by each step."""
-    picture = to_picture(scene.image)
+    picture = to_picture(scene.source.image)
     views = np.zeros((len(scene.truth.boxes), _STEPS, (_PATCH // _CELL - 2) ** 2 * 31), np.float32)
     for own, box in zip(views, scene.truth.boxes, strict=True):
         centre, reach = (box[:2] + box[2:]) / 2, 0.9 * np.hypot(*(box[2:] - box[:2]))

@@ -18,23 +18,29 @@ _ASPECT_TOLERANCE = math.log(1.3)
 _LONGEST_SIDE = 32
 
 
-def blank_model(boxes: Array) -> StarModel:
+def blank_model(boxes: Array, supplied: int = 0) -> StarModel:
     """Roots of zeros, one for each cluster of aspects."""
     extents = sides(boxes)
     sizes = np.sqrt(extents.prod(axis=1))
     typical = float(np.median(sizes))
     cells = float(np.clip((typical / _PIXELS_FOR_A_CELL) ** 2, *_ROOT_CELLS))
-    components = tuple(_blank_component(aspect, cells) for aspect in _aspects(extents))
+    features = replace(FEATURES, supplied=supplied)
+    components = tuple(
+        _blank_component(aspect, cells, features.channels) for aspect in _aspects(extents)
+    )
     shapes = np.array([component.root.shape[1::-1] for component in components])
     model = StarModel(
-        FEATURES,
+        features,
         components,
         first_level=0,
         padding=tuple((shapes.max(axis=0) * 0.8).astype(int).tolist()),
         min_cells=max(1.0, 0.7 * float(shapes.min())),
         max_shift=3,
     )
-    smallest = _smallest_size(sizes, 1.35 * FEATURES.cell * math.sqrt(cells))
+    # Beside a network's pass, a finer search costs little.
+    smallest = _smallest_size(
+        sizes, 1.35 * FEATURES.cell * math.sqrt(cells), 0.6 if supplied else 1
+    )
     return replace(
         model, first_level=round(FEATURES.interval * math.log2(smallest / model.min_size))
     )
@@ -46,11 +52,11 @@ def with_part_levels(model: StarModel) -> StarModel:
     return replace(model, components=tuple(replace(c, parts=(part,)) for c in model.components))
 
 
-def _smallest_size(sizes: Array, cheap: float) -> float:
+def _smallest_size(sizes: Array, cheap: float, reach: float) -> float:
     """The smallest object worth searching for. Down to `cheap` pixels, the search costs little."""
     rare, common, typical = np.percentile(sizes, [3, 25, 50])
     # Each halving costs four times the time, so a few small objects do not get to ask for it.
-    affordable = max(min(cheap, 0.9 * common), typical / 3.0)
+    affordable = reach * max(min(cheap, 0.9 * common), typical / 3.0)
     return float(max(0.9 * rare, affordable, 4))
 
 
@@ -66,11 +72,11 @@ def _aspects(extents: Array) -> Array:
     return np.exp(centres)
 
 
-def _blank_component(aspect: float, cells: float) -> Component:
+def _blank_component(aspect: float, cells: float, channels: int) -> Component:
     height = float(np.clip(math.sqrt(cells / aspect), cells / _LONGEST_SIDE, _LONGEST_SIDE))
     width = cells / height
     # Half a cell all round holds the object's outline.
     columns, rows = (max(2, round(side + 1)) for side in (width, height))
     left, top = (columns - width) / 2, (rows - height) / 2
-    root = np.zeros((rows, columns, FEATURES.channels), np.float32)
+    root = np.zeros((rows, columns, channels), np.float32)
     return Component(root, (left, top, left + width, top + height))

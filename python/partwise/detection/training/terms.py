@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partwise.learning.terms import TermPlan, layout_plans, view_plan
+from partwise.learning.terms import TermPlan, layout_plans, supplied_plans, view_plan
 from partwise.models.types import StarModel
 
 
@@ -14,6 +14,7 @@ def plan_terms(model: StarModel) -> list[TermPlan]:
     part_shapes = np.exp(np.log(parts).mean(axis=0))
     count = len(part_shapes)
     return [
+        *supplied_plans(model.features, shape),
         view_plan("root", shape, cells=80, size=112, weight=1.0, zoom=1.1),
         view_plan(
             "colour", shape, 64, 32, 0.5, sharpness=1.0, zoom=1.4, first_channel=32, channels=4

@@ -34,6 +34,7 @@ void Filter::validate(int channels) const {
 
 void StarModel::validate() const {
   features.validate();
+  require(features.hog, "a star model's features must include HOG");
   require(!components.empty(), "a model needs a component");
   require_within("first_level", first_level, -6 * features.interval, 16 * features.interval);
   require_within("min_cells", min_cells, 1, kMaxFilterSide);

@@ -1,0 +1,23 @@
+// Reading a detector that Python saved.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "partwise/model.h"
+
+namespace partwise {
+
+struct ModelFile {
+  std::vector<std::string> names;  ///< By Detection::label.
+  std::vector<ClassModel> classes;
+  /// For each class, the 16-bit values that training read as 0 and as 255. Map such images alike.
+  std::vector<std::pair<double, double>> intensities;
+};
+
+/// Throws std::invalid_argument for anything but a .partwise detector without a backbone. The
+/// file's structure is checked, but not its checksum.
+ModelFile read_model_file(const std::filesystem::path& path);
+
+}  // namespace partwise

@@ -1,0 +1,1 @@
+"""Pretrained networks as a source of feature maps."""

@@ -1,0 +1,76 @@
+"""Running the network once over the training images, and learning how to reduce its channels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from partwise import _core
+from partwise.arrays import Array, Floats
+from partwise.backbones.backbone import Network, reduced, tokens_of
+from partwise.backbones.types import Embedding, Tokens
+from partwise.data.images import ImageLike
+from partwise.learning.reduction import whitened_axes
+from partwise.progress import track
+from partwise.runtime import map_in_order
+from partwise.shelf import Shelf
+
+_CHANNELS = 48
+_WHITENING = 0.1
+_SPREAD = 28.0
+"""Of the strongest channel, in steps of which there are 64 on each side of the mean."""
+_SAMPLED_IMAGES = 200
+_SAMPLED_TOKENS = 16_000
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    cells: Callable[[], Array]
+    """Gives the supplied map."""
+    summary: Floats
+
+
+def embedded(tokens: Tokens, embedding: Embedding, shelf: Shelf) -> Embedded:
+    summary = np.concatenate([tokens.summary, tokens.cells.mean(axis=(0, 1))])
+    return Embedded(shelf.put(reduced(tokens, embedding)), summary)
+
+
+def fit_embedding(
+    network: Network,
+    images: Sequence[ImageLike],
+    side: int,
+    rng: np.random.Generator,
+    objects: Sequence[Array] | None = None,
+    square: bool = False,
+) -> tuple[Embedding, list[Embedded]]:
+    """Half of the tokens that choose the axes lie on `objects`: boxes, as shares of their image."""
+    order, shelf = rng.permutation(len(images)), Shelf()
+    first = order[:_SAMPLED_IMAGES]
+    results = map_in_order(lambda i: tokens_of(network, images[i], side, square), order)
+    results = track(results, "backbone", len(images))
+    waiting, rows = [], []
+    for index in first:
+        tokens = next(results)
+        waiting.append((shelf.put(tokens.cells), tokens.summary))
+        boxes = np.zeros((0, 4)) if objects is None else objects[index]
+        rows.append(_sample_tokens(tokens.cells, boxes, _SAMPLED_TOKENS // len(first), rng))
+    embedding = Embedding(network.identity, side, square, *_fit_axes(np.vstack(rows), rng))
+    done = [embedded(Tokens(cells(), summary), embedding, shelf) for cells, summary in waiting]
+    done += [embedded(tokens, embedding, shelf) for tokens in results]
+    return embedding, [done[i] for i in np.argsort(order)]
+
+
+def _sample_tokens(cells: Floats, boxes: Array, count: int, rng: np.random.Generator) -> Floats:
+    regions = np.tile([0.0, 0, 1, 1], (count, 1))
+    if len(boxes):
+        regions[::2] = boxes[rng.integers(len(boxes), size=len(regions[::2]))]
+    points = rng.uniform(regions[:, :2], regions[:, 2:]).clip(0, 0.999)
+    x, y = (points * cells.shape[1::-1]).astype(int).T
+    return cells[y, x]
+
+
+def _fit_axes(rows: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    axes = whitened_axes(rows, _CHANNELS, _WHITENING, rng)
+    axes *= _SPREAD / (_core.dot_products(rows, axes).std(axis=0).max() + 1e-20)
+    # The core packs four channels to a word.
+    return rows.mean(axis=0), np.pad(axes, ((0, -len(axes) % 4), (0, 0))).astype(np.float32)

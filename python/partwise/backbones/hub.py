@@ -1,0 +1,153 @@
+"""A Hugging Face vision model as a function from pixels to tokens."""
+
+import hashlib
+import inspect
+import json
+import sys
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from huggingface_hub import snapshot_download
+
+from partwise import _core
+from partwise.arrays import Array
+from partwise.backbones.types import Identity, Tokens
+from partwise.errors import PartwiseError
+
+_FILES = ["config.json", "preprocessor_config.json", "*.safetensors", "*.safetensors.index.json"]
+_MOST_TOKENS = 1600
+"""In one pass. Attention's cost grows with their square, so larger images go in tiles."""
+_TILE, _MARGIN = 32, 3
+
+
+class HubNetwork:
+    """It is built from Transformers' own classes and safetensors, so no repository's code runs."""
+
+    def __init__(self, name: str, revision: str | None = None) -> None:
+        local = Path(name).is_dir()
+        folder = Path(name).resolve() if local else _download(name, revision)
+        # At half the width, bfloat16 is twice as fast where the processor multiplies it itself.
+        capabilities = torch.cpu.get_capabilities()
+        narrow = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
+        self._type = torch.bfloat16 if narrow else torch.float32
+        try:
+            self._model = _load(folder, self._type)
+            settings = json.loads((folder / "preprocessor_config.json").read_bytes())
+            scaled = settings.get("do_normalize", True)
+            mean, spread = (settings["image_mean"], settings["image_std"]) if scaled else (0, 1)
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+            raise PartwiseError(
+                f"{name}: is no vision model with safetensors weights, a preprocessor_config.json "
+                f"and an architecture that Transformers has ({_first_line(error)})"
+            ) from None
+        self.identity = Identity(
+            str(folder) if local else name,
+            None if local else folder.name,
+            _checksum(folder),
+            tuple(np.broadcast_to(mean, 3).astype(float).tolist()),
+            tuple(np.broadcast_to(spread, 3).astype(float).tolist()),
+        )
+        patch = getattr(self._model.config, "patch_size", None)
+        self.stride = patch if isinstance(patch, int) and patch >= 8 else 32
+        stretches = "interpolate_pos_encoding" in inspect.signature(self._model.forward).parameters
+        self._options = {"interpolate_pos_encoding": True} if stretches else {}
+
+    def __call__(self, pixels: Array) -> Tokens:
+        """For bytes of RGB whose sides are multiples of the stride."""
+        values = (pixels / np.float32(255) - self.identity.mean) / self.identity.deviation
+        rows, columns = (side // self.stride for side in pixels.shape[:2])
+        if rows * columns <= _MOST_TOKENS:
+            return self._run(values)
+
+        def tile(down: tuple[slice, slice], across: tuple[slice, slice]) -> Array:
+            return self._run(values[down[0], across[0]]).cells[down[1], across[1]]
+
+        spans = [list(_spans(count, self.stride)) for count in (rows, columns)]
+        return Tokens.of(np.vstack([np.hstack([tile(y, x) for x in spans[1]]) for y in spans[0]]))
+
+    def _run(self, values: Array) -> Tokens:
+        batch = torch.from_numpy(values).permute(2, 0, 1)[None].to(self._type)
+        before = torch.get_num_threads()
+        torch.set_num_threads(_core.thread_count())
+        try:
+            with torch.inference_mode():
+                output = self._model(pixel_values=batch, **self._options).last_hidden_state[0]
+                states = output.float().numpy()
+        except (ValueError, TypeError, AttributeError) as error:
+            raise PartwiseError(
+                f"{self.identity.name}: gives no feature map ({_first_line(error)})"
+            ) from None
+        finally:
+            torch.set_num_threads(before)
+        if states.ndim == 3:
+            return Tokens.of(states.transpose(1, 2, 0))
+        rows, columns = (side // self.stride for side in values.shape[:2])
+        # A class token and any registers come first.
+        cells = states[-rows * columns :].reshape(rows, columns, -1)
+        return Tokens(cells, states[0].copy()) if len(states) > rows * columns else Tokens.of(cells)
+
+
+def _download(name: str, revision: str | None) -> Path:
+    options: dict[str, Any] = {"revision": revision, "allow_patterns": _FILES}
+    try:
+        folder = Path(snapshot_download(name, local_files_only=True, **options))
+        if any(folder.glob("*.safetensors")) and (folder / _FILES[1]).exists():
+            return folder
+    except (OSError, ValueError):
+        pass
+    at = f" at revision {revision}" if revision else ""
+    print(f"downloading the weights of {name!a}{at} from Hugging Face", file=sys.stderr)
+    try:
+        return Path(snapshot_download(name, **options))
+    except Exception as error:  # Its errors come from several HTTP libraries, with no common base.
+        raise PartwiseError(
+            f"{name}: is no folder, and could not be downloaded from Hugging Face "
+            f"({_first_line(error)}); check the name and the network, or give a folder with a copy"
+        ) from None
+
+
+def _load(folder: Path, dtype: torch.dtype) -> Any:
+    transformers.utils.logging.disable_progress_bar()
+    model = transformers.AutoModel.from_pretrained(
+        folder, dtype=dtype, trust_remote_code=False, use_safetensors=True, local_files_only=True
+    )
+    if model.config.model_type in ("dinov2", "dinov2_with_registers", "vit"):
+        transformers.AttentionInterface.register("partwise", _attend_by_head)
+        model.set_attn_implementation("partwise")
+    return model.eval()
+
+
+def _attend_by_head(
+    module: Any, queries: Any, keys: Any, values: Any, *_: Any, scaling: float, **__: Any
+) -> tuple[torch.Tensor, None]:
+    """In bfloat16, products that fit the cache beat PyTorch's fused kernel threefold."""
+    if queries.dtype != torch.bfloat16:
+        fused = torch.nn.functional.scaled_dot_product_attention
+        return fused(queries, keys, values, scale=scaling).transpose(1, 2).contiguous(), None
+    keys = keys - keys.mean(2, keepdim=True)  # The same softmax, from products that round less.
+    heads = zip(queries[0] * scaling, keys[0].contiguous(), values[0].contiguous(), strict=True)
+    return torch.stack([(q @ k.T).softmax(-1) @ v for q, k, v in heads], dim=1)[None], None
+
+
+def _spans(tokens: int, stride: int) -> Iterator[tuple[slice, slice]]:
+    """Along one axis: each tile's pixels, and which of its tokens to keep."""
+    for first, end in pairwise(np.linspace(0, tokens, -(-tokens // _TILE) + 1).astype(int)):
+        start = max(first - _MARGIN, 0)
+        yield slice(start * stride, (end + _MARGIN) * stride), slice(first - start, end - start)
+
+
+def _checksum(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.glob("*.safetensors")):
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().split("\n")[0][:200]

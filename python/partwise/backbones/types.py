@@ -1,0 +1,48 @@
+"""What a network gives, and what a model file records of it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from partwise.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    cells: Floats
+    """Rows x columns x channels, over the whole image."""
+    summary: Floats
+    """The class token, or else the mean of the cells."""
+
+    @classmethod
+    def of(cls, cells: Floats) -> Self:
+        return cls(cells, cells.mean(axis=(0, 1)))
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    revision: str | None = None
+    checksum: str | None = None
+    """SHA-256 of the weights; None for a callable."""
+    mean: tuple[float, ...] = ()
+    deviation: tuple[float, ...] = ()
+    """With `mean`, what the network's input is standardised by, from RGB in 0..1."""
+    probe: tuple[float, ...] = ()
+    """A callable's summary of a fixed picture, by which another one is told from it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """How an image becomes a supplied map: resized, through the network, and reduced."""
+
+    identity: Identity
+    side: int
+    """Images are resized to the area of a square of this side."""
+    square: bool
+    centre: Floats
+    basis: Floats
+    """Channels x the network's, scaled so that the results fit a signed seven bits."""
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.identity, self.side, self.square, self.centre.tobytes(), self.basis.tobytes()

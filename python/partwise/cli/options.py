@@ -1,0 +1,108 @@
+"""The options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder, or an annotation file.")]
+Model = Annotated[
+    str,
+    Argument(
+        metavar="MODEL",
+        help="A .partwise file, 'person', a voc-release5 .mat or an OpenCV .xml; or several, "
+        "with commas.",
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Export = Annotated[
+    str | None, Option(metavar="FORMAT", help="Write coco, voc, yolo or csv to OUT.")
+]
+Out = Annotated[Path | None, Option("--output", "-o", metavar="OUT", help="For --export.")]
+Threads = Annotated[int | None, Option(metavar="N", help="Threads to use.  [default: all]")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")
+]
+BackboneCopy = Annotated[
+    str | None,
+    Option(metavar="DIR", help="A copy of the backbone that the model was trained with."),
+]
+
+
+@dataclass(frozen=True)
+class PlaneOptions:
+    channel: Annotated[
+        int | None, Option(metavar="N", help="Take this channel of each image, counted from 0.")
+    ] = None
+    page: Annotated[
+        int | None, Option(metavar="N", help="Take this page of each stack, counted from 0.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class DataOptions(PlaneOptions):
+    images: Annotated[Path | None, Option(metavar="DIR", help="Where the images are.")] = None
+    split: Annotated[str | None, Option(metavar="NAME", help="The part of DATA to use.")] = None
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="Which to read, where DATA holds several.")
+    ] = None
+    boxes_on: Annotated[
+        str | None,
+        Option(
+            metavar="FORM",
+            help="What the boxes were drawn on: the image upright, as stored before its EXIF "
+            "rotation, or at the recorded size.",
+        ),
+    ] = None
+    point_size: Annotated[
+        float | None, Option(metavar="PX", help="The size of objects that are marked by dots.")
+    ] = None
+    skip_missing: Annotated[
+        bool, Option("--skip-missing", help="Leave out images that cannot be found or opened.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class DetectOptions:
+    threshold: Annotated[
+        float | None, Option(metavar="P", help="The least score, in 0..1.  [default: the model's]")
+    ] = None
+    min_size: Annotated[
+        float | None, Option(metavar="PX", help="The smallest object, as sqrt(width * height).")
+    ] = None
+    max_size: Annotated[float | None, Option(metavar="PX", help="The largest object.")] = None
+    overlap: Annotated[
+        float | None, Option(metavar="IOU", help="Keep only the better of boxes that overlap more.")
+    ] = None
+    exhaustive: Annotated[
+        bool | None,
+        Option("--exhaustive", help="Score every window with every part, in floating point."),
+    ] = None
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer each field of a parameter that is a dataclass, as an option of its own."""
+    parameters = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)
+    }
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in fields[name]})
+        command(**given)
+
+    flat = [
+        one.replace(kind=one.KEYWORD_ONLY)
+        for name, parameter in parameters.items()
+        for one in fields.get(name, {name: parameter}).values()
+    ]
+    vars(run)["__signature__"] = inspect.Signature(flat)
+    run.__annotations__ = {one.name: one.annotation for one in flat}
+    return run

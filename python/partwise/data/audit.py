@@ -1,0 +1,47 @@
+"""Checks of a whole data set, for faults that no single file shows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from partwise.data.dataset import Sample
+from partwise.data.doubts import Doubt
+from partwise.data.formats.entry import Folder
+from partwise.data.formats.parsing import start_of
+from partwise.data.images import image_size
+from partwise.data.photos import original_of
+from partwise.errors import listing
+
+_NETWORK_SIDES = (320, 416, 608, 640, 1280)
+
+
+def audit(samples: Sequence[Sample], folder: Folder) -> Iterator[Doubt]:
+    source = str(folder.root)
+    if side := _stretched_side(samples, folder):
+        yield Doubt(
+            source,
+            f"every image is {side}x{side}, as in an export that stretched them to a square; "
+            "if so, train with --stretch, so that the model works on the original photos",
+        )
+    spellings = defaultdict(set)
+    for label in {label for sample in samples for label in sample.labels}:
+        spellings[re.sub(r"[\s_-]", "", label.casefold())].add(label)
+    for alike in sorted(map(sorted, spellings.values())):
+        if len(alike) > 1:
+            yield Doubt(
+                source,
+                f"{listing(map(repr, alike))} are separate classes; if not, spell them alike",
+            )
+
+
+def _stretched_side(samples: Sequence[Sample], folder: Folder) -> int | None:
+    width, height = image_size(samples[0].image)
+    notes = b"".join(start_of(file) for file in folder.files if file.name == "README.roboflow.txt")
+    exported = width in _NETWORK_SIDES or original_of(samples[0].image)
+    if (
+        width != height
+        or len(samples) < 2
+        or not (b"(Stretch" in notes if b"Resize" in notes else exported)
+    ):
+        return None
+    return width if all(image_size(one.image) == (width, height) for one in samples) else None

@@ -1,0 +1,44 @@
+"""Listing the files of a folder."""
+
+import os
+from pathlib import Path
+
+from partwise.errors import PartwiseError
+
+MAX_NESTING = 100
+"""Of folders, and of the elements of a file."""
+IMAGE_SUFFIXES = frozenset(
+    {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg"}
+    | {".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+)
+VIDEO_SUFFIXES = frozenset(
+    {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".webm", ".wmv"}
+)
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Every file below `folder`, in order, without those that file managers leave behind."""
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real, here = os.path.realpath(parent), Path(parent)
+        if real in seen:
+            folders.clear()
+            continue
+        if len(here.parts) - len(folder.parts) > MAX_NESTING:
+            raise PartwiseError(f"{folder}: nests folders over {MAX_NESTING} deep; flatten it")
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
+        found += [here / name for name in sorted(names) if name[0] != "."]
+    return found
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def image_files(folder: Path) -> list[Path]:
+    return list(filter(is_image, visible_files(folder)))

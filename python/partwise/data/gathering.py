@@ -1,0 +1,108 @@
+"""From entries to samples: each with its image found, and its boxes on that image."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from partwise.arrays import Array
+from partwise.data.boxes import clipped, sides
+from partwise.data.dataset import Sample
+from partwise.data.decoding import Header, read_header
+from partwise.data.doubts import Doubt
+from partwise.data.formats.entry import Entry, reading
+from partwise.data.framing import place_boxes, usual_frame
+from partwise.data.images import ImageLike
+from partwise.data.locate import ImageFinder
+from partwise.errors import PartwiseError
+
+_DOT = 1.5
+"""Pixels. VOC writes a single point as a box of one."""
+
+
+@dataclass(frozen=True)
+class Gatherer:
+    finder: ImageFinder
+    doubts: list[Doubt]
+    boxes_on: str | None
+    point_size: float | None
+    skip_missing: bool
+
+    def samples(self, entries: Iterable[Entry]) -> list[Sample]:
+        located = list(self._located(entries))
+        usual = usual_frame([one[0] for one in located], [one[2] for one in located])
+        samples: dict[object, Sample] = {}
+        for entry, image, header in located:
+            sample = self._sample(entry, image, header, usual)
+            key = os.path.abspath(sample.name) if sample.name else id(image)  # noqa: PTH100
+            samples[key] = self._merged(samples[key], sample) if key in samples else sample
+        return list(samples.values())
+
+    def _located(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, ImageLike, Header]]:
+        for entry in entries:
+            try:
+                image = self.finder.find(entry.names, entry.file) or _embedded_image(entry)
+                yield entry, image, read_header(image)
+            except PartwiseError as error:
+                if not self.skip_missing:
+                    raise
+                file, _, cause = str(error).partition(": ")
+                self.doubts.append(Doubt(file, f"left out: {cause}"))
+
+    def _sample(self, entry: Entry, image: ImageLike, header: Header, usual: str | None) -> Sample:
+        written = place_boxes(entry, header, self.boxes_on, usual, self.doubts)
+        _, *columns = zip(*entry.objects, strict=True) if entry.objects else ([], [])
+        with reading(entry.file):
+            sample = replace(Sample.of(image, written, *columns), split=entry.split)
+        boxes, dots = sample.boxes, sides(sample.boxes).max(axis=1) < _DOT
+        if self.point_size:
+            centres = np.tile(boxes[dots, :2] + boxes[dots, 2:], 2) / 2
+            boxes[dots] = centres + np.array([-0.5, -0.5, 0.5, 0.5]) * self.point_size
+        inside = clipped(boxes, header.upright_size)
+        for what, which in {
+            "swapped corners were put in order": (sides(written) < 0).any(axis=1),
+            "a box reaches outside the image": (np.abs(boxes - inside) > 2).any(axis=1) & ~dots,
+            "a box has no area in the image, and is not trained on; --point-size PX makes boxes "
+            "of points": sides(inside).min(axis=1) < _DOT,
+            "a box is written twice": _repeats(boxes, sample.labels),
+        }.items():
+            if which.any():
+                self.doubts.append(Doubt(sample.name or str(entry.file), what, serious=False))
+        return sample
+
+    def _merged(self, first: Sample, second: Sample) -> Sample:
+        self.doubts.append(
+            Doubt(first.name, "is annotated more than once; its distinct boxes are all used")
+        )
+        names = "boxes", "labels", "crowd", "difficult"
+        columns = [np.concatenate([getattr(first, n), getattr(second, n)]) for n in names]
+        kept = ~_repeats(columns[0], columns[1])
+        kept[: len(first.boxes)] = True
+        boxes, labels, crowd, difficult = (column[kept] for column in columns)
+        return Sample(first.image, boxes, labels, crowd, difficult, first.split)
+
+
+def _repeats(boxes: Array, labels: Sequence[str] | Array) -> Array:
+    first: dict[object, int] = {}
+    keys = zip(labels, map(tuple, boxes.round().tolist()), strict=True)
+    return np.array([first.setdefault(key, i) != i for i, key in enumerate(keys)], bool)
+
+
+def _embedded_image(entry: Entry) -> ImageLike:
+    from PIL import Image
+
+    name = next((Path(name).name for name in reversed(entry.names) if name.strip()), "")
+    if entry.embedded is None:
+        raise PartwiseError(
+            f"{entry.file}: its image {name} was not found; "
+            "name the folder of the images with --images, or go on with --skip-missing"
+        )
+    try:
+        picture = Image.open(io.BytesIO(entry.embedded()), formats=["JPEG", "PNG"])
+        picture.load()
+    except (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError) as error:
+        raise PartwiseError(f"{entry.file}: its imageData cannot be read ({error})") from None
+    return picture

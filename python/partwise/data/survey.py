@@ -1,0 +1,70 @@
+"""What a data set holds, and all that is doubtful in it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from partwise.data.boxes import areas
+from partwise.data.class_folders import LabelledImages
+from partwise.data.dataset import Dataset
+from partwise.data.doubts import Doubt
+from partwise.data.images import ImageLike, Reading, path_of, read_pixels
+from partwise.data.photos import fingerprint, original_of
+from partwise.errors import PartwiseError
+from partwise.progress import track
+from partwise.runtime import map_in_order
+
+
+def survey(data: Dataset | LabelledImages) -> dict[str, Any]:
+    """Plain values, ready for JSON. It decodes every image."""
+    images = [sample.image for sample in data] if isinstance(data, Dataset) else data.images
+    record: dict[str, Any] = {"format": "class folders", "images": len(data), "boxes": 0}
+    if isinstance(data, Dataset):
+        record |= {
+            "format": data.format,
+            "boxes": sum(data.classes.values()),
+            "splits": Counter(sample.split for sample in data if sample.split),
+            "empty_images": sum(not len(sample.boxes) for sample in data),
+            "sizes": box_sizes(data),
+        }
+    doubts = dict.fromkeys([*data.doubts, *_doubts_of_content(images, data.reading)])
+    listed = [{"file": doubt.file, "what": doubt.what} for doubt in doubts]
+    return record | {"classes": data.classes, "doubts": listed}
+
+
+def box_sizes(data: Dataset) -> dict[str, dict[str, float]]:
+    """For each class, the least, median and greatest sqrt(width * height)."""
+    sizes = defaultdict(list)
+    for sample in data:
+        for label, size in zip(sample.labels, np.sqrt(areas(sample.boxes)), strict=True):
+            sizes[label].append(size)
+    return {
+        label: dict(
+            zip(
+                ("min", "median", "max"),
+                np.quantile(own, [0, 0.5, 1]).round(1).tolist(),
+                strict=True,
+            )
+        )
+        for label, own in sorted(sizes.items())
+    }
+
+
+def _doubts_of_content(images: Sequence[ImageLike], reading: Reading) -> Iterator[Doubt]:
+    def check(image: ImageLike) -> int | PartwiseError:
+        try:
+            read_pixels(image, reading=reading)
+        except PartwiseError as error:
+            return error
+        return fingerprint(image)
+
+    first: dict[int, str] = {}
+    results = track(map_in_order(check, images), "reading images", len(images))
+    for image, result in zip(images, results, strict=True):
+        name = path_of(image)
+        if isinstance(result, PartwiseError):
+            yield Doubt(name, str(result).removeprefix(name).lstrip(": "))
+        elif first.setdefault(result, name) != name and not original_of(image):
+            yield Doubt(name, f"is the same image as {first[result]}")

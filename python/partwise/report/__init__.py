@@ -1,0 +1,1 @@
+"""Showing what a model learned: Matplotlib figures, a page, and notebook displays."""

@@ -1,0 +1,94 @@
+"""How data sets, detectors and detections show themselves in a notebook."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from partwise.data.class_folders import LabelledImages
+from partwise.data.dataset import Dataset
+from partwise.data.doubts import files_by_kind
+from partwise.data.survey import box_sizes
+from partwise.detection.detections import Detections
+from partwise.detection.detector import Detector
+from partwise.errors import PartwiseError, counted
+from partwise.report import figures
+from partwise.report.pictures import crop_of_case, thumbnail
+from partwise.report.rendering import render
+from partwise.report.review import Case
+
+_PICTURES = 6
+_ROWS = 30
+
+
+def dataset_html(data: Dataset) -> str:
+    sizes, pictures = box_sizes(data), []
+    nothing = Detections.of_whole_image((1, 1), "", 0, data.reading)[:0]
+    for sample in [sample for sample in data if len(sample.boxes)][:_PICTURES]:
+        with suppress(PartwiseError):
+            pictures.append(crop_of_case(Case(sample.image, "", nothing, sample.boxes), 160))
+    return _summary(
+        f"{data.source}: {counted(len(data), 'image')}",
+        ["class", "boxes", "smallest", "median", "largest"],
+        [[name, count, *map(round, sizes[name].values())] for name, count in data.classes.items()],
+        pictures,
+        [
+            f"{counted(len(files), 'file')}: {what}"
+            for what, files in files_by_kind(data.doubts).items()
+        ],
+    )
+
+
+def labelled_images_html(data: LabelledImages) -> str:
+    pictures = []
+    for index in np.unique(data.labels, return_index=True)[1][:_PICTURES]:
+        with suppress(PartwiseError):
+            pictures.append(thumbnail(data.images[index], 160, data.reading))
+    heading = f"{data.source}: {counted(len(data), 'image')}"
+    return _summary(heading, ["class", "images"], list(data.classes.items()), pictures)
+
+
+def detector_html(detector: Detector) -> str:
+    rows = [
+        [
+            model.name,
+            f"{model.validation.ap50:.3f}" if model.validation else "",
+            f"{model.threshold:.2f}",
+            f"{model.star.min_size:.0f} px",
+        ]
+        for model in detector.models_
+    ]
+    return _summary(
+        f"Detector of {counted(len(rows), 'class')}",
+        ["class", "AP50, out of fold", "threshold", "smallest object"],
+        rows,
+        [figures.components(detector, name)[0] for name in detector.classes_[:3]],
+    )
+
+
+def detections_html(found: Detections) -> str:
+    rows = [
+        [label, f"{score:.3f}", *map(round, box)]
+        for label, score, box in zip(found.labels, found.scores, found.boxes.tolist(), strict=True)
+    ]
+    return _summary(
+        counted(len(found), "detection"), ["label", "score", "x1", "y1", "x2", "y2"], rows
+    )
+
+
+def _summary(
+    heading: str,
+    titles: list[str],
+    rows: Sequence[Sequence[object]],
+    pictures: Iterable[object] = (),
+    notes: Sequence[str] = (),
+) -> str:
+    notes = [*notes, *[f"and {counted(len(rows) - _ROWS, 'more row')}"] * (len(rows) > _ROWS)]
+    return render(
+        "notebook",
+        heading=heading,
+        titles=titles,
+        rows=rows[:_ROWS],
+        pictures=pictures,
+        notes=notes,
+    )

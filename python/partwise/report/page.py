@@ -1,0 +1,176 @@
+"""One HTML page about a model, with its pictures inside it."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from partwise.arrays import Array
+from partwise.data.class_folders import LabelledImages
+from partwise.data.dataset import Dataset
+from partwise.data.images import ImageLike
+from partwise.data.photos import fingerprint, short_name, warn_of_training_images
+from partwise.detection.detector import Detector, as_dataset
+from partwise.files import PathLike, replacing
+from partwise.models.types import ClassModel
+from partwise.report import figures
+from partwise.report.pictures import crop, crop_of_case, data_uri, hog_picture, thumbnail
+from partwise.report.rendering import render
+from partwise.report.review import KINDS, Case, Review, explained, review
+from partwise.runtime import map_in_order
+
+_MISTAKES = 12
+_REASONS = 3
+Lookup = Callable[[str], ImageLike | None]
+
+
+def write_report(
+    path: PathLike,
+    model: Any,
+    data: Dataset | LabelledImages | None = None,
+    *,
+    training: Dataset | LabelledImages | None = None,
+    title: str = "A model",
+    **options: Any,
+) -> None:
+    """Write a page that needs no network: what `model` learned, and how it does on `data`.
+
+    `training` lends pictures of the training examples that support each result. `options` are
+    those of `detect`.
+    """
+    if isinstance(model, Detector):
+        boxes = None if data is None else as_dataset(data)
+        page = render(
+            "detector", title=title, data=data, classes=_classes(model, boxes, training, options)
+        )
+    else:
+        page = render("classifier", title=title, data=data, **_classifier(model, data, training))
+    with replacing(path) as scratch:
+        scratch.write_text(page, "utf-8", "replace")
+
+
+def _images_of(data: Dataset | LabelledImages | None) -> list[ImageLike]:
+    if isinstance(data, Dataset):
+        return [sample.image for sample in data]
+    return [] if data is None else list(data.images)
+
+
+def _lookup(training: Dataset | LabelledImages | None, trained_on: Array | None) -> Lookup:
+    """By name, and only if it is the very image."""
+    by_name = defaultdict(list)
+    for index, image in enumerate(_images_of(training)):
+        by_name[short_name(image, index)].append(image)
+
+    def find(name: str) -> ImageLike | None:
+        same = [i for i in by_name[name] if trained_on is None or fingerprint(i) in trained_on]
+        return same[0] if len(same) == 1 else None
+
+    return find
+
+
+def _classes(
+    detector: Detector, data: Dataset | None, training: Any, options: dict[str, Any]
+) -> list[dict[str, Any]]:
+    reviews = {}
+    if data is not None:
+        detector = detector.reading_as(data)
+        reviews = {own.model.name: own for own in review(detector, data, **options)}
+        warn_of_training_images(_images_of(data), [model.trained_on for model in detector.models_])
+    return [
+        _learned(detector, model)
+        | (
+            _results(detector, reviews[model.name], training, options)
+            if model.name in reviews
+            else {}
+        )
+        for model in detector.models_
+    ]
+
+
+def _learned(detector: Detector, model: ClassModel) -> dict[str, Any]:
+    kept = model.validation_ranking is not None
+    return {
+        "model": model,
+        "score": model.validation,
+        "components": [data_uri(figure) for figure in figures.components(detector, model.name)],
+        "weights": data_uri(figures.part_weights(detector, model.name)),
+        "curves": figures.curves(detector, label=model.name) if kept else None,
+    }
+
+
+def _results(detector: Detector, own: Review, training: Any, options: Any) -> dict[str, Any]:
+    ranking, find = own.ranking, _lookup(training, own.model.trained_on)
+
+    def card(case: Case) -> dict[str, Any]:
+        explanation = explained(case, detector, **options).explanation
+        supports = [
+            (
+                support,
+                (image := find(support.image)) is not None
+                and data_uri(crop(image, support.box, 120, own.model.reading)),
+            )
+            for support in (explanation.supports[:_REASONS] if explanation else [])
+        ]
+        picture = data_uri(crop_of_case(case))
+        return {"case": case, "picture": picture, "why": explanation, "supports": supports}
+
+    return {
+        "tested": True,
+        "score": ranking.score(own.threshold),
+        "curves": figures.curves_of(ranking.scores, ranking.hits, ranking.objects, own.threshold),
+        "galleries": [
+            (kind, heading, own.counts[kind], list(map_in_order(card, own.cases[kind])))
+            for kind, heading in KINDS.items()
+        ],
+    }
+
+
+def _classifier(model: Any, data: Any, training: Any) -> dict[str, Any]:
+    evaluation = model.validation_ if data is None else model.evaluate(data)
+    content = {"model": model, "evaluation": evaluation, "matrix": evaluation.matrix()}
+    if data is None:
+        return content
+    wrong = np.flatnonzero(evaluation.truth != evaluation.predicted)
+    chosen = wrong if len(wrong) else np.arange(len(data))[:: 1 + len(data) // _MISTAKES]
+    scores = model.predict_proba(data.subset(chosen)).max(axis=1)
+    order = np.argsort(-scores, kind="stable")[:_MISTAKES]
+    shown, find = data.subset(chosen[order]), _lookup(training, model.common_.trained_on)
+    cards = [
+        {
+            "name": short_name(image, index),
+            "truth": truth,
+            "score": score,
+            "picture": data_uri(thumbnail(image, 320, model.reading_)),
+            "why": verdict,
+            "objects": [
+                (name, pull, _filter_picture(model, name))
+                for name, pull in list(verdict.objects.items())[:_REASONS]
+            ],
+            "matches": [
+                (
+                    one,
+                    (own := find(one.image)) is not None
+                    and data_uri(thumbnail(own, 120, model.reading_)),
+                )
+                for one in verdict.matches[:_REASONS]
+            ],
+        }
+        for index, image, truth, score, verdict in zip(
+            chosen[order],
+            shown.images,
+            shown.labels,
+            scores[order],
+            model.explain(shown),
+            strict=True,
+        )
+    ]
+    return content | {"mistakes": len(wrong), "cards": cards}
+
+
+def _filter_picture(model: Any, name: str) -> str | None:
+    bank = model.state_.object_to_class.responses.bank
+    if not bank.features.hog:
+        return None
+    glyphs = hog_picture(bank.filters[2 * bank.names.index(name)])
+    return data_uri(thumbnail(glyphs / max(glyphs.max(), 1e-12), 120))

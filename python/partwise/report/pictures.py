@@ -1,0 +1,79 @@
+"""Small pictures: of a filter's weights, and of a place in an image."""
+
+import base64
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from partwise.arrays import Array
+from partwise.data.images import PLAIN, ImageLike, Reading, to_picture
+from partwise.report.review import Case
+
+_GLYPH = 24
+_TRUTH, _FOUND, _PART = (60, 230, 120), (255, 196, 0), (0, 200, 255)
+
+
+def hog_picture(weights: Array) -> Array:
+    """In each cell, a stroke along each edge that the filter likes, as bright as it likes it."""
+    y, x = np.indices((_GLYPH, _GLYPH)) - (_GLYPH - 1) / 2
+    angles = np.radians(20 * np.arange(9))[:, None, None]
+    strokes = np.clip(1.4 - np.abs(x * np.cos(angles) + y * np.sin(angles)), 0, 1)
+    strokes *= np.hypot(x, y) < _GLYPH / 2
+    rows, columns = weights.shape[:2]
+    liking = np.maximum(weights[..., :27], 0).reshape(rows, columns, 3, 9).sum(axis=2)
+    cells = (liking[..., None, None] * strokes).max(axis=2)
+    return cells.swapaxes(1, 2).reshape(rows * _GLYPH, columns * _GLYPH)
+
+
+def crop_of_case(case: Case, side: int = 320) -> Image.Image:
+    """The labelled box in green, the detection in yellow, and its parts in blue."""
+    found = case.found
+    outlines = [(box, _PART, 1) for parts in found.parts for box in parts]
+    outlines += [(box, _TRUTH, 2) for box in case.truth] + [(b, _FOUND, 3) for b in found.boxes]
+    shown = np.vstack([found.boxes, case.truth])
+    around = np.hstack([shown[:, :2].min(axis=0), shown[:, 2:].max(axis=0)])
+    return crop(case.image, around, side, found.reading, outlines)
+
+
+def crop(
+    image: ImageLike,
+    box: Array,
+    side: int,
+    reading: Reading = PLAIN,
+    outlines: Sequence[tuple[Array, tuple[int, ...], int]] = (),
+) -> Image.Image:
+    """A square around `box`."""
+    centre, reach = (box[:2] + box[2:]) / 2, max(0.58 * (box[2:] - box[:2]).max(), 8)
+    corner, scale = np.tile(centre - reach, 2), side / (2 * reach)
+    picture = to_picture(reading.of(image))
+    factor = max(1, int(1 / scale))
+    picture = picture.reduce(factor).transform(
+        (side, side),
+        Image.Transform.EXTENT,
+        ((corner + np.array([0, 0, 2, 2]) * reach) / factor).tolist(),
+        Image.Resampling.BICUBIC,
+        fillcolor=(38, 40, 46),
+    )
+    canvas = ImageDraw.Draw(picture, "RGBA")
+    for outline, colour, width in outlines:
+        canvas.rectangle(((outline - corner) * scale).tolist(), outline=colour, width=width)
+    return picture
+
+
+def thumbnail(image: ImageLike, side: int, reading: Reading = PLAIN) -> Image.Image:
+    picture = to_picture(reading.of(image))
+    picture.thumbnail((side, side))
+    return picture
+
+
+def data_uri(picture: object) -> str:
+    """Of a PIL image or a Matplotlib figure."""
+    content = io.BytesIO()
+    if isinstance(picture, Image.Image):
+        picture.save(content, "JPEG", quality=82)
+    else:
+        picture.savefig(content, format="png", dpi=130)  # type: ignore[attr-defined]
+    kind = "jpeg" if isinstance(picture, Image.Image) else "png"
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
