@@ -19,6 +19,8 @@ def training_data(material: Path) -> pw.Dataset:
     people, scenes = (
         image_files(material / "data/inria" / name) for name in ("person", "background")
     )
+    # All of them would crowd out the whole photos, and did worse on held-back training images.
+    people, scenes = people[::6], scenes[::6]
     inria = pw.Dataset.of(
         people + scenes, [[_INRIA_BOX]] * len(people) + [[]] * len(scenes), "person"
     )

@@ -17,7 +17,7 @@ def train(data: pw.Dataset, test: pw.Dataset, memory_mb: int) -> list[Any]:
     detector = pw.Detector(memory_mb=memory_mb)
     training = seconds(lambda: detector.fit(data))
     memory = peak_mb()
-    decoding = seconds(lambda: list(map_in_order(lambda s: Image.open(s.image).load(), data)))
+    decoding = seconds(lambda: list(map_in_order(lambda s: np.asarray(Image.open(s.image)).size, data)))
     return [f"{training:.1f}", f"{decoding:.1f}", memory, detector.evaluate(test).ap50]
 
 
@@ -37,12 +37,12 @@ def at_12_megapixels(data: pw.Dataset, folder: Path) -> pw.Dataset:
 def main() -> None:
     data, test = load_task(parser_for(__doc__).parse_args().material, "raccoon")
     header("Raccoon", "Budget, MB", "Training, s", "Decoding alone", "Peak, MB", "AP50")
-    for copies, budget in ((1, 400), (1, 0), (10, 400), (10, 0)):
+    for copies, budget in ((1, 800), (10, 800), (10, 500)):
         many = data.subset([*range(len(data))] * copies)
         row(f"{len(many)} images", budget, *in_new_process(train, many, test, budget))
     with tempfile.TemporaryDirectory() as folder:
         large = [at_12_megapixels(part, Path(folder)) for part in (data, test)]
-        row(f"{len(data)} of 12 MP", 1000, *in_new_process(train, *large, 1000))
+        row(f"{len(data)} of 12 MP", 800, *in_new_process(train, *large, 800))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from partwise.demo import draw_dataset
 from partwise.runtime import map_in_order
 from timings import SIZES, Timed, figure, in_turn, photo, timed
 
-_COPIES = {"160x120": 10_000, "640x480": 1000, "12 MP": 24}
+_COPIES = {"160x120": 4000, "640x480": 400, "12 MP": 6}
 
 
 def _python(folder: Path, *arguments: object) -> Timed:

@@ -15,6 +15,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("thread_count", partwise::thread_count);
   module.def("set_thread_count", partwise::set_thread_count);
   module.def("set_this_thread_serial", partwise::set_this_thread_serial);
+  module.def("release_freed_memory", partwise::release_freed_memory);
   partwise::python::bind_features(module);
   partwise::python::bind_search(module);
   partwise::python::bind_learning(module);

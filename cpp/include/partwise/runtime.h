@@ -1,4 +1,4 @@
-// Threads and instruction sets.
+// Threads, memory and instruction sets.
 #pragma once
 
 #include <cstddef>
@@ -28,6 +28,10 @@ bool set_this_thread_serial(bool serial);
 void set_interrupt_check(void (*check)());
 /// For long loops: runs that check if it is due.
 void check_interrupt();
+
+/// Hands freed memory back to the system. glibc keeps it for the thread that allocated it, so
+/// stages that run on other threads would add to the peak and not reuse it.
+void release_freed_memory();
 
 /// Calls body(0) .. body(count - 1), handing them out in order, and rethrows an exception from any.
 /// Serial when nested, and in a forked child, where OpenMP's threads no longer exist.

@@ -5,7 +5,12 @@
 #include <cstdlib>
 #include <new>
 
+#include "partwise/runtime.h"
 #include "simd/loops.h"
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace partwise {
 namespace {
@@ -25,6 +30,12 @@ std::byte* allocate(std::size_t size) {
 }
 
 }  // namespace
+
+void release_freed_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 Planes::Planes(const Rect& area, int count, int element_size, int spare_rows)
     : area_(area),

@@ -59,7 +59,7 @@ def train(
     stretch: Annotated[
         bool, Option("--stretch", help="The images were stretched to a square; do so to new ones.")
     ] = False,
-    memory: Annotated[int, Option(metavar="MB", help="Memory for training a detector.")] = 1000,
+    memory: Annotated[int, Option(metavar="MB", help="Memory for training a detector.")] = 800,
     seed: Annotated[int, Option(metavar="N", help="Decides everything random.")] = 0,
     reading: DataOptions,
     threads: Threads = None,

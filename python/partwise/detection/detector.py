@@ -74,7 +74,7 @@ class Detector(PicklesWithoutEngine):
         rotations: int = 1,
         stretch: bool = False,
         backbone: Any = None,
-        memory_mb: int = 1000,
+        memory_mb: int = 800,
         random_state: int | None = 0,
         verbose: bool = False,
     ) -> None:

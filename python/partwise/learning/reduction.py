@@ -37,9 +37,11 @@ def _orthonormal(rows: Floats) -> Floats:
 
 def typical_square_distance(rows: Array, rng: np.random.Generator) -> float:
     """The median over pairs of different rows, or 1 if there are none."""
-    chosen = rows[rng.permutation(len(rows))[:_BANDWIDTH_SAMPLE]].astype(np.float64)
-    chosen -= chosen.mean(axis=0)
-    norms = (chosen**2).sum(axis=1)
-    squares = norms[:, None] + norms - 2 * chosen @ chosen.T
-    distinct = squares[squares > 1e-9 * norms.max(initial=0) + 1e-24]
+    chosen = rows[rng.permutation(len(rows))[:_BANDWIDTH_SAMPLE]]
+    chosen = (chosen - chosen.mean(axis=0, dtype=np.float64)).astype(np.float32)
+    # Norms from the same products leave equal rows exactly 0 apart.
+    products = _core.dot_products(chosen, chosen)
+    norms = products.diagonal()
+    squares = (norms[:, None] + norms - 2 * products)[np.tri(len(norms), k=-1, dtype=bool)]
+    distinct = squares[squares > 1e-6 * np.median(norms) + 1e-24]
     return float(np.median(distinct)) if len(distinct) else 1.0

@@ -123,6 +123,13 @@ def make_close_ups(scenes: list[Scene], first_index: int, rng: np.random.Generat
     return close_ups
 
 
+def _working_mb(geometry: StarModel, scenes: int) -> float:
+    """All that training needs beside cached pyramids, as measured with some room."""
+    fixed = 500 if geometry.features.supplied else 240
+    windows = 1.3 * geometry.features.channels * (1 + len(geometry.components))
+    return fixed + windows + 0.02 * scenes
+
+
 class Examples:
     """Scenes with their pyramids, of which as many are kept as fit in the budget."""
 
@@ -135,7 +142,7 @@ class Examples:
         self.with_objects = [scene for scene in scenes if len(scene.truth.objects)]
         self._geometry = _core.StarSearch(geometry)
         self._pyramids: dict[int, _core.Pyramid] = {}
-        self._bytes_left = memory_mb << 20
+        self._bytes_left = (memory_mb - _working_mb(geometry, len(scenes))) * 2**20
 
     def map(
         self, work: Callable[[Scene, _core.Pyramid], Result], scenes: Sequence[Scene], step: str
@@ -144,6 +151,7 @@ class Examples:
             pyramid = self._pyramids.get(scene.index) or self._geometry.pyramid(scene.frame())
             return scene, pyramid, work(scene, pyramid)
 
+        _core.release_freed_memory()
         results = track(map_in_order(run, scenes), f"{self.label}: {step}", len(scenes))
         for scene, pyramid, result in results:
             if scene.index not in self._pyramids and pyramid.nbytes <= self._bytes_left:
@@ -153,3 +161,4 @@ class Examples:
 
     def release(self) -> None:
         self._pyramids.clear()
+        _core.release_freed_memory()

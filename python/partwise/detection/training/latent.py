@@ -127,8 +127,8 @@ class LatentTrainer:
         def place(scene: Scene, pyramid: _core.Pyramid) -> list[Windows]:
             return self._positives(search, scene, pyramid, self._faces, OVERLAP_REWARD)
 
-        negatives = [windows[~windows.positive] for windows in self._windows]
-        self._keep_used(_joined([*self._examples.map(place, self._sources, step), negatives]))
+        self._windows = [windows[~windows.positive] for windows in self._windows]
+        self._keep_used(_joined([*self._examples.map(place, self._sources, step), self._windows]))
 
     def _mine(self, step: str, images: int) -> None:
         """Adds the hard negatives of the next few images."""
@@ -145,10 +145,10 @@ class LatentTrainer:
             return _read(found, hard, pyramid, scene, False, count, self._faces)
 
         mined = _joined(list(self._examples.map(mine, scenes, step)))
-        self._windows = [
-            Windows.join([old[old.positive | ~np.isin(old.keys, new.keys)], new])
-            for old, new in zip(self._windows, mined, strict=True)
-        ]
+        for index, new in enumerate(mined):  # One at a time, so that few copies exist at once.
+            old = self._windows[index]
+            self._windows[index] = old = old[old.positive | ~np.isin(old.keys, new.keys)]
+            self._windows[index] = Windows.join([old, new])
 
     def _positives(
         self,
@@ -180,18 +180,14 @@ class LatentTrainer:
         self._windows = [windows[i] for i in used]
 
     def _fit(self) -> None:
-        def fit(index: int) -> tuple[Component, Windows]:
-            windows = self._windows[index]
-            result = fit_component(self._components[index], windows)
-            hardness = np.where(windows.positive, np.inf, result.margins)
-            hardest = np.argsort(-hardness, kind="stable")[
-                : windows.positive.sum() + _KEPT_NEGATIVES
-            ]
-            windows = replace(windows, multipliers=result.multipliers)[hardest]
-            return _pruned(result.component, windows, hardness[hardest]), windows
-
-        fitted = list(map_in_order(fit, range(len(self._components))))
-        self._components, self._windows = [pair[0] for pair in fitted], [pair[1] for pair in fitted]
+        _core.release_freed_memory()
+        fits = list(map_in_order(lambda pair: fit_component(*pair), zip(self._components, self._windows, strict=True)))
+        for index, fit in enumerate(fits):
+            windows = replace(self._windows[index], multipliers=fit.multipliers)
+            hardness = np.where(windows.positive, np.inf, fit.margins)
+            hardest = np.argsort(-hardness, kind="stable")[: windows.positive.sum() + _KEPT_NEGATIVES]
+            self._windows[index] = windows = windows[hardest]
+            self._components[index] = _pruned(fit.component, windows, hardness[hardest])
 
 
 def _pruned(component: Component, windows: Windows, margins: Array) -> Component:
