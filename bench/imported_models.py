@@ -137,7 +137,10 @@ def huge_images(model: pw.Detector, photos: list[np.ndarray]) -> None:
         )
         time, megapixels = seconds(lambda image=image: model.detect(image)), image.size / 3e6
         peak = peak_mb()
-        tiled, whole = (model._engine.detect(image, 0, tile_cells=cells) for cells in (None, 10**9))
+        tiled, whole = (
+            _core.Detector(model.models_).detect(image, 0, tile_cells=cells)
+            for cells in (None, 10**9)
+        )
         row(
             round(megapixels),
             f"{time:.2f}",

@@ -17,7 +17,9 @@ def train(data: pw.Dataset, test: pw.Dataset, memory_mb: int) -> list[Any]:
     detector = pw.Detector(memory_mb=memory_mb)
     training = seconds(lambda: detector.fit(data))
     memory = peak_mb()
-    decoding = seconds(lambda: list(map_in_order(lambda s: np.asarray(Image.open(s.image)).size, data)))
+    decoding = seconds(
+        lambda: list(map_in_order(lambda s: np.asarray(Image.open(s.image)).size, data))
+    )
     return [f"{training:.1f}", f"{decoding:.1f}", memory, detector.evaluate(test).ap50]
 
 

@@ -164,7 +164,7 @@ def test_any_arguments_to_the_bindings(first, second, other, whole, real):
     image, vector = texture(20, 20), np.ones(len(first), np.float32)
     calls = [
         lambda: _core.dot_products(first, second),
-        lambda: _core.StructureKernel([KernelTerm(whole, "rbf", real)], first)(second),
+        lambda: _core.StructureKernel([KernelTerm(whole, "rbf", real)], first, whole > 2)(second),
         lambda: _core.distance_transform(first, abs(real), real, 1, 0),
         lambda: _core.suppress(first, vector, Suppression(0.5, real)),
         lambda: _core.resize(other, whole % 50, 3),

@@ -67,12 +67,7 @@ void bind_features(py::module_& module) {
   });
   module.def("feature_maps", feature_maps);
   module.def("mirrored_channel", FeatureSpec::mirrored);
-  py::class_<Pyramid>(module, "Pyramid")
-      .def_property_readonly("nbytes", [](const Pyramid& pyramid) {
-        std::size_t total = 0;
-        for (const auto& level : pyramid.levels()) total += level.second.planes.byte_count();
-        return total;
-      });
+  py::class_<Pyramid>(module, "Pyramid").def_property_readonly("nbytes", &Pyramid::byte_count);
 }
 
 }  // namespace partwise::python

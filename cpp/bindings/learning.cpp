@@ -6,9 +6,11 @@ namespace partwise::python {
 
 void bind_learning(py::module_& module) {
   py::class_<StructureKernel>(module, "StructureKernel")
-      .def(py::init([](const py::iterable& terms, const MatrixView& references) {
-        return StructureKernel(tree::each(Node(terms), tree::term<Node>), references);
-      }))
+      .def(py::init([](const py::iterable& terms, const MatrixView& references, bool shorts) {
+             return StructureKernel(tree::each(Node(terms), tree::term<Node>), references,
+                                    shorts ? Arithmetic::kShorts : Arithmetic::kFloats);
+           }),
+           py::arg("terms"), py::arg("references"), py::arg("shorts") = false)
       .def("__call__", &StructureKernel::operator(), ReleaseGil());
   py::class_<Projector>(module, "Projector")
       .def(py::init([](const py::iterable& projections) {

@@ -53,7 +53,8 @@ void check_images(ModelFile file, Results& results) {
                            pixels.cols(), 3,      1, {supplied.data(), {7, 5}, 8}};
   const auto detect = [&](const std::string& name, const DetectOptions& options) {
     for (const Detection& found : Detector(file.classes).detect(image, options)) {
-      results[name].insert(results[name].end(), {found.box.x1, found.box.y2, found.margin});
+      results[name].insert(results[name].end(),
+                           {found.box.x1 / 20, found.box.y2 / 20, found.margin});
     }
   };
   detect("detect", {});

@@ -164,7 +164,9 @@ def test_tiles_change_no_result(instruction_set, detector, figures, exhaustive):
     linear = detector_of(random_star(scale_radius=1, floor=0.3))
     for model in (detector, linear):
         whole, tiled = (
-            model._engine.detect(mosaic, threshold=0, exhaustive=exhaustive, tile_cells=cells)
+            _core.Detector(model.models_).detect(
+                mosaic, threshold=0, exhaustive=exhaustive, tile_cells=cells
+            )
             for cells in (10**8, 12_000 if exhaustive else 3000)
         )
         assert len(whole[0]) > 10

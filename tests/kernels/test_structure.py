@@ -32,6 +32,12 @@ def test_gram_equals_its_twin(instruction_set, terms, rows, columns):
         rtol=1e-4,
         atol=1e-6,
     )
+    np.testing.assert_allclose(
+        _core.StructureKernel(terms, second, shorts=True)(first),
+        twins.gram(terms, first, second),
+        rtol=3e-3,
+        atol=3e-4,
+    )
 
 
 @pytest.mark.parametrize("base", BASES)

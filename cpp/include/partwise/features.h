@@ -84,6 +84,7 @@ class Pyramid {
   [[nodiscard]] const FeatureSpec& spec() const { return spec_; }
   [[nodiscard]] Size image_size() const { return image_size_; }
   [[nodiscard]] const std::map<int, FeatureMap>& levels() const { return levels_; }
+  [[nodiscard]] std::size_t byte_count() const;
   /// Throws std::invalid_argument if the level was not asked for.
   [[nodiscard]] const FeatureMap& level(int index) const;
 

@@ -16,8 +16,12 @@ enum class BaseKernel : std::uint8_t {
   kLinear,      ///< a . b
   kPolynomial,  ///< (gamma a . b + 1)^2
   kRbf,         ///< exp(-gamma |a - b|^2)
-  kLesser,      ///< gamma times the sum of min(a_i, b_i)
+  kEuclidean,   ///< -|a - b|^2 / 2
+  kManhattan,   ///< -sum |a_i - b_i| / 2, in floats and with a gamma of 1
 };
+
+/// 16-bit integers run at twice the rate of floats, and keep 14 bits of each stretch's length.
+enum class Arithmetic : std::uint8_t { kFloats, kShorts };
 
 struct KernelTerm {
   int size = 0;
@@ -30,22 +34,27 @@ struct KernelTerm {
 class StructureKernel {
  public:
   /// Each row of `references` holds the terms' stretches, one after another.
-  StructureKernel(std::vector<KernelTerm> terms, const MatrixView& references);
+  StructureKernel(std::vector<KernelTerm> terms, const MatrixView& references,
+                  Arithmetic arithmetic = Arithmetic::kFloats);
   /// The plain dot product with each reference.
-  explicit StructureKernel(const MatrixView& references);
+  explicit StructureKernel(const MatrixView& references,
+                           Arithmetic arithmetic = Arithmetic::kFloats);
 
   /// objects x references. A value does not depend on the other objects.
   [[nodiscard]] Matrix operator()(const MatrixView& objects) const;
   void evaluate(const MatrixView& objects, Eigen::Ref<Matrix> out) const;
 
-  [[nodiscard]] Eigen::Index reference_count() const { return count_; }
-
  private:
-  [[nodiscard]] Matrix squared_norms(const MatrixView& objects) const;
+  /// What the inner loop needs of some vectors. Floats serve as their own words.
+  struct Prepared {
+    Matrix words, measures;
+  };
+  [[nodiscard]] Prepared prepare(const MatrixView& objects) const;
 
   std::vector<KernelTerm> terms_;
-  Eigen::Index count_, dimensions_;
-  std::vector<Matrix> panels_, panel_norms_;
+  bool shorts_;
+  Eigen::Index count_, dimensions_, words_ = 0;
+  std::vector<Prepared> panels_;
 };
 
 }  // namespace partwise

@@ -143,6 +143,12 @@ Pyramid::Pyramid(const Pixels& image, const FeatureSpec& spec, const LevelAreas&
   if (spec.supplied > 0) fill_supplied_channels(image, spec, levels_);
 }
 
+std::size_t Pyramid::byte_count() const {
+  std::size_t total = 0;
+  for (const auto& level : levels_) total += level.second.planes.byte_count();
+  return total;
+}
+
 const FeatureMap& Pyramid::level(int index) const {
   const auto found = levels_.find(index);
   require(found != levels_.end(), "the pyramid has no level ", index);

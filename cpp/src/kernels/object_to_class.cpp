@@ -5,7 +5,6 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/short_rows.h"
 #include "partwise/runtime.h"
 #include "partwise/structure_kernel.h"
 #include "runtime/require.h"
@@ -16,28 +15,6 @@ namespace {
 
 using Eigen::Index;
 constexpr float kFar = std::numeric_limits<float>::infinity();
-
-/// Writes rows x references. Both this and product_with may round the rows that they are given.
-using Product = std::function<void(Matrix& rows, const Eigen::Ref<Matrix>& out)>;
-
-Product product_with(Matrix& references, Metric metric) {
-  if (metric == Metric::kManhattan) {
-    const KernelTerm term = {static_cast<int>(references.cols()), BaseKernel::kLesser};
-    return [kernel = StructureKernel({term}, references)](
-               Matrix& rows, const Eigen::Ref<Matrix>& out) { kernel.evaluate(rows, out); };
-  }
-  return
-      [panels = ShortPanels(ShortRows(references))](Matrix& rows, const Eigen::Ref<Matrix>& out) {
-        panels.products(ShortRows(rows), out);
-      };
-}
-
-/// Half the product of each row with itself.
-Vector half_norms(const Matrix& rows, Metric metric) {
-  return (metric == Metric::kManhattan ? Vector(rows.rowwise().sum())
-                                       : Vector(rows.rowwise().squaredNorm())) /
-         2;
-}
 
 /// The value with `rank` others above it, or minus infinity. It reorders the values.
 float at_rank(std::span<float> values, int rank) {
@@ -81,31 +58,31 @@ Matrix class_distances(const MatrixView& queries, const MatrixView& references,
   Index central = 0;
   (references.rowwise() - mean).rowwise().squaredNorm().minCoeff(&central);
   const Eigen::RowVectorXf centre = references.row(central);
-  Matrix centred = references.rowwise() - centre;
-  const Product product = product_with(centred, options.metric);
-  const Vector reference_norms = half_norms(centred, options.metric);
+  const bool manhattan = options.metric == Metric::kManhattan;
+  const KernelTerm term = {static_cast<int>(references.cols()),
+                           manhattan ? BaseKernel::kManhattan : BaseKernel::kEuclidean};
+  const StructureKernel kernel({term}, references.rowwise() - centre,
+                               manhattan ? Arithmetic::kFloats : Arithmetic::kShorts);
 
   constexpr Index kBlockRows = 96;
   Matrix out(queries.rows(), std::ssize(class_ends));
   parallel_for((queries.rows() + kBlockRows - 1) / kBlockRows, [&](std::size_t block) {
     const Index first = static_cast<Index>(block) * kBlockRows;
-    Matrix rows =
+    const Matrix rows =
         queries.middleRows(first, std::min(kBlockRows, queries.rows() - first)).rowwise() - centre;
-    Matrix nearness(rows.rows() + 1 + simd::kMaxLanes / centred.rows(),
-                    centred.rows());  // Room to overread.
-    product(rows, nearness.topRows(rows.rows()));
-    const Vector norms = half_norms(rows, options.metric);
+    Matrix nearness(rows.rows() + 1 + simd::kMaxLanes / references.rows(),
+                    references.rows());  // Room to overread.
+    kernel.evaluate(rows, nearness.topRows(rows.rows()));
     for (Index row = 0; row < rows.rows(); ++row) {
       float* values = &nearness(row, 0);
-      simd::loops().add_floats(reference_norms.data(), -1, class_ends.back(), values);
       if (!own.empty()) {
         const auto [index, factor] = own[first + row];
-        values[index] = factor == kFar ? -kFar : norms[row] - factor * (norms[row] - values[index]);
+        values[index] = factor == kFar ? -kFar : factor * values[index];
       }
       auto distances = out.row(first + row);
-      reduce_to_classes(std::span(values, centred.rows()), class_ends, options,
+      reduce_to_classes(std::span(values, references.rows()), class_ends, options,
                         std::span(distances.data(), class_ends.size()));
-      distances = (2 * (norms[row] - distances.array())).max(0.0F);
+      distances = 2 * distances.cwiseAbs();
     }
   });
   return out;

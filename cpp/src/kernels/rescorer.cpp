@@ -24,7 +24,8 @@ Projector::Projector(const std::vector<Projection>& projections) {
     require(projection.first >= 0 && projection.centre.size() == projection.basis.rows(),
             "a projection does not fit its basis");
     stretches_.push_back({projection.first, projection.basis.cols(),
-                          StructureKernel(projection.basis), projection.centre});
+                          StructureKernel(projection.basis, Arithmetic::kShorts),
+                          projection.centre});
     size_ += projection.basis.rows();
   }
 }
@@ -47,7 +48,7 @@ Rescorer::Rescorer(const KernelModel& model, const StarModel& star)
     : thinning_(model.thinning),
       views_(model.views),
       projector_(model.projections),
-      kernel_(terms_of(model), model.support),
+      kernel_(terms_of(model), model.support, Arithmetic::kShorts),
       outputs_(model.coefficients),
       intercepts_(model.intercepts) {
   require(model.coefficients.rows() == 5 && intercepts_.size() == 5 &&

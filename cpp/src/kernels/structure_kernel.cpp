@@ -8,43 +8,60 @@ namespace partwise {
 
 using Eigen::Index;
 
-StructureKernel::StructureKernel(std::vector<KernelTerm> terms, const MatrixView& references)
-    : terms_(std::move(terms)), count_(references.rows()), dimensions_(references.cols()) {
+StructureKernel::StructureKernel(std::vector<KernelTerm> terms, const MatrixView& references,
+                                 Arithmetic arithmetic)
+    : terms_(std::move(terms)),
+      shorts_(arithmetic == Arithmetic::kShorts),
+      count_(references.rows()),
+      dimensions_(references.cols()) {
   Index total = 0;
   for (const KernelTerm& term : terms_) {
     require_within("a term's size", term.size, 0, 1e9);
     require_within("gamma", term.gamma, 0, 1e30);
     require_within("a term's weight", term.weight, 0, 1e30);
+    require(term.base != BaseKernel::kManhattan || !shorts_, "Manhattan distances need floats");
     total += term.size;
+    words_ += shorts_ ? (term.size + 1) / 2 : term.size;
   }
   require(total == dimensions_, "the kernel's terms cover ", total, " values, but objects have ",
           dimensions_);
-  const Matrix norms = squared_norms(references);
   for (Index first = 0; first < count_; first += simd::kPanelWidth) {
-    const Index width = std::min<Index>(simd::kPanelWidth, count_ - first);
-    panels_.emplace_back(Matrix::Zero(dimensions_, simd::kPanelWidth)).leftCols(width) =
-        references.middleRows(first, width).transpose();
-    panel_norms_.emplace_back(Matrix::Zero(norms.cols(), simd::kPanelWidth)).leftCols(width) =
-        norms.middleRows(first, width).transpose();
+    const auto rows =
+        references.middleRows(first, std::min<Index>(simd::kPanelWidth, count_ - first));
+    const auto as_panel = [](const MatrixView& values) {
+      Matrix panel = Matrix::Zero(values.cols(), simd::kPanelWidth);
+      panel.leftCols(values.rows()) = values.transpose();
+      return panel;
+    };
+    const Prepared prepared = prepare(rows);
+    panels_.push_back(
+        {shorts_ ? as_panel(prepared.words) : as_panel(rows), as_panel(prepared.measures)});
   }
 }
 
-StructureKernel::StructureKernel(const MatrixView& references)
-    : StructureKernel({{static_cast<int>(references.cols()), BaseKernel::kLinear}}, references) {}
+StructureKernel::StructureKernel(const MatrixView& references, Arithmetic arithmetic)
+    : StructureKernel({{static_cast<int>(references.cols()), BaseKernel::kLinear}}, references,
+                      arithmetic) {}
 
-Matrix StructureKernel::squared_norms(const MatrixView& objects) const {
-  Matrix norms = Matrix::Zero(objects.rows(), static_cast<Index>(terms_.size()));
-  Index first = 0, column = 0;
-  for (const KernelTerm& term : terms_) {
-    if (term.base == BaseKernel::kRbf) {
-      // In double, so that rounding does not depend on how a row is aligned.
-      norms.col(column) =
-          objects.middleCols(first, term.size).cast<double>().rowwise().squaredNorm().cast<float>();
+StructureKernel::Prepared StructureKernel::prepare(const MatrixView& objects) const {
+  const simd::Loops& loops = simd::loops();
+  Prepared out = {Matrix::Zero(objects.rows(), shorts_ ? words_ : 0),
+                  Matrix::Zero(objects.rows(), 2 * std::ssize(terms_))};
+  float *words = out.words.data(), *measures = out.measures.data();
+  for (Index row = 0; row < objects.rows(); ++row) {
+    const float* values = objects.data() + row * objects.outerStride();
+    for (const KernelTerm& term : terms_) {
+      if (shorts_) {
+        loops.round_to_shorts(values, term.size, words, measures);
+        words += (term.size + 1) / 2;
+      } else if (term.base >= BaseKernel::kRbf) {
+        *measures = loops.half_norm(values, term.size, term.base != BaseKernel::kManhattan);
+      }
+      values += term.size;
+      measures += 2;
     }
-    first += term.size;
-    ++column;
   }
-  return norms;
+  return out;
 }
 
 Matrix StructureKernel::operator()(const MatrixView& objects) const {
@@ -60,24 +77,26 @@ void StructureKernel::evaluate(const MatrixView& objects, Eigen::Ref<Matrix> out
   std::vector<simd::GramTerm> terms;
   terms.reserve(terms_.size());
   for (const KernelTerm& term : terms_) {
-    terms.push_back({term.size, static_cast<simd::Base>(term.base), term.gamma, term.weight});
+    terms.push_back({shorts_ ? (term.size + 1) / 2 : term.size, static_cast<simd::Base>(term.base),
+                     term.gamma, term.weight});
   }
   parallel_for((objects.rows() + kBlockRows - 1) / kBlockRows, [&](std::size_t block) {
     const Index first_row = static_cast<Index>(block) * kBlockRows;
     const auto rows =
         objects.middleRows(first_row, std::min(kBlockRows, objects.rows() - first_row));
-    const Matrix norms = squared_norms(rows);
+    const Prepared prepared = prepare(rows);
     for (std::size_t panel = 0; panel < panels_.size(); ++panel) {
       const Index first = static_cast<Index>(panel) * simd::kPanelWidth;
       simd::loops().gram(
           {.terms = terms.data(),
            .term_count = static_cast<int>(terms.size()),
-           .rows = rows.data(),
-           .row_stride = objects.outerStride(),
-           .row_norms = norms.data(),
+           .shorts = shorts_,
+           .rows = shorts_ ? prepared.words.data() : rows.data(),
+           .row_stride = shorts_ ? words_ : objects.outerStride(),
+           .row_measures = prepared.measures.data(),
            .row_count = static_cast<int>(rows.rows()),
-           .panel = panels_[panel].data(),
-           .panel_norms = panel_norms_[panel].data(),
+           .panel = panels_[panel].words.data(),
+           .panel_measures = panels_[panel].measures.data(),
            .column_count = static_cast<int>(std::min<Index>(simd::kPanelWidth, count_ - first)),
            .out = &out(first_row, first),
            .out_stride = out.outerStride()});

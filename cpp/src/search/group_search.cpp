@@ -10,6 +10,8 @@
 namespace partwise {
 namespace {
 
+constexpr std::size_t kKeptBytes = std::size_t{320} << 20;
+
 /// Runs classes with equal features over one image.
 class GroupRun {
  public:
@@ -47,8 +49,14 @@ class GroupRun {
             std::min(tile.levels.end, job.levels.end)};
   }
 
+  /// Those of the first tiles are kept for the second pass, as far as memory allows.
   const Pyramid& pyramid_for(const Tile& tile) {
-    if (pyramid_ && pyramid_tile_ == &tile) return *pyramid_;
+    if (const auto kept = pyramids_.find(&tile); kept != pyramids_.end()) return kept->second;
+    const bool needed_again =
+        std::ranges::any_of(jobs_, [](const Job& job) { return job.model->rescorer.has_value(); });
+    std::size_t bytes = 0;
+    for (const auto& kept : pyramids_) bytes += kept.second.byte_count();
+    if (!needed_again || bytes > kKeptBytes) pyramids_.erase(latest_tile_);
     LevelAreas areas;
     for (const Job& job : jobs_) {
       const StarSearch& star = job.model->star;
@@ -65,9 +73,9 @@ class GroupRun {
                        rescorer ? rescorer->context() : 0, areas);
       }
     }
-    pyramid_tile_ = &tile;
-    return pyramid_.emplace(image_, spec_, areas,
-                            options_.exhaustive ? Precision::kFloat : Precision::kQuantised);
+    latest_tile_ = &tile;
+    const Precision precision = options_.exhaustive ? Precision::kFloat : Precision::kQuantised;
+    return pyramids_.try_emplace(&tile, image_, spec_, areas, precision).first->second;
   }
 
   void search(const Tile& tile) {
@@ -131,8 +139,8 @@ class GroupRun {
   const DetectOptions& options_;
   const FeatureSpec& spec_;
   std::vector<Tile> tiles_;
-  std::optional<Pyramid> pyramid_;
-  const Tile* pyramid_tile_ = nullptr;
+  std::map<const Tile*, Pyramid> pyramids_;
+  const Tile* latest_tile_ = nullptr;
 };
 
 }  // namespace

@@ -91,38 +91,27 @@ struct MoveCosts {
   float least[kMoveReach + 2];  ///< Of all moves that are at least so long.
 };
 
-enum class Base : std::uint8_t { kLinear, kPolynomial, kRbf, kLesser };
+enum class Base : std::uint8_t { kLinear, kPolynomial, kRbf, kEuclidean, kManhattan };
 
 struct GramTerm {
-  int size;
+  int words;
   Base base;
   float gamma;
   float weight;
 };
 
-/// Some rows of a Gram matrix against one panel: dimensions x kPanelWidth.
+/// Some rows of a Gram matrix against one panel: words x kPanelWidth. Each term of each vector has
+/// two measures: half its norm, and the scale of its 16-bit integers.
 struct GramBlock {
   const GramTerm* terms;
   int term_count;
+  bool shorts;  ///< Whether each word holds two 16-bit integers, and no float.
   const float* rows;
   std::ptrdiff_t row_stride;
-  const float* row_norms;  ///< rows x terms, squared.
+  const float* row_measures;  ///< rows x terms x 2
   int row_count;
   const float* panel;
-  const float* panel_norms;  ///< terms x kPanelWidth, squared.
-  int column_count;
-  float* out;
-  std::ptrdiff_t out_stride;
-};
-
-/// Some rows of pairs of 16-bit integers, against one panel of them: pairs x kPanelWidth.
-struct ShortBlock {
-  const std::int32_t* rows;
-  const float* row_scales;
-  int row_count;
-  int pairs;
-  const std::int32_t* panel;
-  const float* panel_scales;
+  const float* panel_measures;  ///< terms x 2 x kPanelWidth
   int column_count;
   float* out;
   std::ptrdiff_t out_stride;
@@ -183,10 +172,11 @@ struct Loops {
   int (*best_difference)(const float* values, const float* costs, int count);
 
   void (*gram)(const GramBlock& block);
-  /// Rounds the values, in place, to multiples of `scale`, and writes the multiples as 16 bits
-  /// each.
-  void (*round_to_shorts)(float* values, int count, float scale, void* shorts);
-  void (*short_products)(const ShortBlock& block);
+  /// Half the sum of the values, or of their squares.
+  float (*half_norm)(const float* values, int count, bool squared);
+  /// Rounds to multiples of a power of two, such that the length keeps 14 bits and no product of
+  /// two rows overflows. Writes the multiples and the two measures.
+  void (*round_to_shorts)(const float* values, int count, void* shorts, float* measures);
   float (*dot_bytes)(const std::uint8_t* bytes, const float* weights, int count);
   /// sums += factor * bytes
   void (*add_bytes)(const std::uint8_t* bytes, float factor, int count, float* sums);

@@ -221,15 +221,17 @@ PARTWISE_INLINE float reduce(Floats values, Combine combine) {
   }
 }
 
-/// e^x for x <= 0, to a relative error of about 1e-6.
-PARTWISE_INLINE Floats exp_negative(Floats x) {
-  const Floats power = max(x, splat(-80.0F)) * 1.44269504F;
-  const Ints whole = truncate(power - 0.5F);
-  const Floats r = (power - to_floats(whole)) * 0.69314718F;
+/// 2^x for x <= 0, to a relative error of 3e-7.
+PARTWISE_INLINE Floats exp2_negative(Floats x) {
+  // Adding 1.5 * 2^23 rounds to a whole number, and leaves that in the low bits.
+  constexpr float kRounder = 12582912.0F;
+  const Floats power = max(x, splat(-110.0F)), rounded = power + kRounder;
+  const Floats r = power - (rounded - kRounder);
   const Floats series =
-      1.0F + r * (1.0F + r * (0.5F + r * (1.0F / 6 +
-                                          r * (1.0F / 24 + r * (1.0F / 120 + r * (1.0F / 720))))));
-  return series * Floats((whole + 127) << 23);
+      1.0F +
+      r * (0.693146978F +
+           r * (0.240222421F + r * (0.0555073375F + r * (0.00967151305F + r * 0.00132647273F))));
+  return Floats(Ints(series) + ((Ints(rounded) - 0x4b400000) * (1 << 23)));
 }
 
 }  // namespace

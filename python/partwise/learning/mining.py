@@ -27,12 +27,12 @@ class ExampleKernel:
 
     def gram(self, chosen: Array) -> Floats:
         vectors = self._vectors(chosen)
-        return _core.StructureKernel(self._terms, vectors)(vectors)
+        return _core.StructureKernel(self._terms, vectors, shorts=True)(vectors)
 
     def predict(self, chosen: Array, members: Array, weights: Floats) -> Array:
         """One column for each row of `weights`, whose sum is its intercept."""
         needed = weights.any(axis=0)
-        kernel = _core.StructureKernel(self._terms, self._vectors(members[needed]))
+        kernel = _core.StructureKernel(self._terms, self._vectors(members[needed]), shorts=True)
         weights = np.ascontiguousarray(weights[:, needed])
         batches = np.array_split(chosen, 1 + len(chosen) // _BATCH)
         sums = [_core.dot_products(kernel(self._vectors(batch)), weights) for batch in batches]

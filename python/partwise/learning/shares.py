@@ -23,7 +23,9 @@ def terms_apart(
     """For each term, its values for vectors x support vectors."""
     references = support.values()
     for projection, columns in zip(projections, columns_of(projections).values(), strict=True):
-        yield _core.StructureKernel([projection.term], references[:, columns])(vectors[:, columns])
+        yield _core.StructureKernel([projection.term], references[:, columns], shorts=True)(
+            vectors[:, columns]
+        )
 
 
 def summed_by_term(projections: Sequence[Projection], shares: Iterable[Floats]) -> dict[str, float]:

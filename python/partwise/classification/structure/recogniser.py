@@ -75,7 +75,7 @@ class RecogniserRunner:
             )
             self._project = _core.Projector(machine.projections)
             self._kernel = _core.StructureKernel(
-                [p.term for p in machine.projections], machine.support.values()
+                [p.term for p in machine.projections], machine.support.values(), shorts=True
             )
 
     def margins(self, cutouts: list[Cutout]) -> Array:

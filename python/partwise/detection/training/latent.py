@@ -181,11 +181,17 @@ class LatentTrainer:
 
     def _fit(self) -> None:
         _core.release_freed_memory()
-        fits = list(map_in_order(lambda pair: fit_component(*pair), zip(self._components, self._windows, strict=True)))
+        fits = list(
+            map_in_order(
+                lambda pair: fit_component(*pair), zip(self._components, self._windows, strict=True)
+            )
+        )
         for index, fit in enumerate(fits):
             windows = replace(self._windows[index], multipliers=fit.multipliers)
             hardness = np.where(windows.positive, np.inf, fit.margins)
-            hardest = np.argsort(-hardness, kind="stable")[: windows.positive.sum() + _KEPT_NEGATIVES]
+            hardest = np.argsort(-hardness, kind="stable")[
+                : windows.positive.sum() + _KEPT_NEGATIVES
+            ]
             self._windows[index] = windows = windows[hardest]
             self._components[index] = _pruned(fit.component, windows, hardness[hardest])
 
