@@ -140,7 +140,7 @@ def tiny_resnet(tmp_path):
     def save():
         config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
         transformers.ResNetModel(config).save_pretrained(tmp_path / "network")
-        backbones._hub_network.cache_clear()
+        backbones._opened.clear()
 
     save()
     settings = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3}

@@ -97,7 +97,9 @@ def test_pyramid_levels_are_the_hog_of_shrunk_images(instruction_set):
     st.floats(0, 0.9),
     seeds,
 )
-def test_distance_transform_equals_brute_force(height, width, ax, ay, forbidden, seed):
+def test_distance_transform_equals_brute_force(
+    instruction_set, height, width, ax, ay, forbidden, seed
+):
     rng = np.random.default_rng(seed)
     scores = np.where(
         rng.random((height, width)) < forbidden, -np.inf, rng.normal(0, 5, (height, width))
@@ -110,6 +112,20 @@ def test_distance_transform_equals_brute_force(height, width, ax, ay, forbidden,
     dy, dx = np.indices(scores.shape) - np.array([best.y, best.x])
     reached = scores[best.y, best.x] - (ax * dx**2 + bx * dx + ay * dy**2 + by * dy)
     np.testing.assert_allclose(reached, best.scores, atol=1e-4, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(3, 330), (330, 3), (70, 70)])
+@pytest.mark.parametrize(("cost", "peaks"), [(0.05, 1), (1e-4, 0.003), (0, 0.1)])
+def test_distance_transform_with_long_moves(instruction_set, shape, cost, peaks):
+    rng, deformation = np.random.default_rng(0), (cost, 20 * cost, cost, -cost)
+    scores = np.where(rng.random(shape) < peaks, rng.normal(30, 1, shape), 0)
+    best = pw.distance_transform(scores, deformation)
+    np.testing.assert_allclose(
+        best.scores, twins.distance_transform(scores, deformation), atol=1e-4
+    )
+    dy, dx = np.indices(shape) - np.array([best.y, best.x])
+    reached = scores[best.y, best.x] - cost * (dx**2 + 20 * dx + dy**2 - dy)
+    np.testing.assert_allclose(reached, best.scores, atol=1e-4)
 
 
 @pytest.mark.parametrize(

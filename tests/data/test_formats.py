@@ -69,6 +69,13 @@ def test_unclear_tables_are_explained(tmp_path, text, message):
         pw.load_dataset(write(tmp_path / "labels.csv", text))
 
 
+@pytest.mark.parametrize("cells", ["1,240.5;1,400", "1.240,5;1.400", "1\xa0240,5;1 400"])
+def test_thousands_marks_that_are_clear(tmp_path, cells):
+    picture(tmp_path / "a.jpg")
+    table = write(tmp_path / "labels.csv", f"image;x1;y1;x2;y2\na.jpg;1;2;{cells}")
+    assert only_sample(table).boxes.tolist() == [[1, 2, 1240.5, 1400]]
+
+
 def test_a_table_of_dots_and_of_an_empty_image(tmp_path):
     for name in "ab":
         picture(tmp_path / f"{name}.jpg")

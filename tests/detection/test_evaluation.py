@@ -57,3 +57,13 @@ def test_difficult_boxes_count_neither_way():
     assert judge(boxes, truth).tolist() == [HIT, IGNORED, FALSE_ALARM]
     score = Ranking.of([(boxes, np.array([0.9, 0.8, 0.7]), truth)]).score(0.5)
     assert (score.ap50, score.precision, score.recall, score.objects) == (1, 0.5, 1, 1)
+
+
+def test_the_counting_error_is_by_image():
+    box, no = np.array([[0.0, 0, 9, 9]]), np.zeros(1, bool)
+    one = Truth(box, no, no)
+    ranking = Ranking.of(
+        [(box.repeat(4, axis=0), np.array([0.9, 0.8, 0.7, 0.1]), one), (box[:0], np.zeros(0), one)]
+    )
+    score = ranking.score(0.5)
+    assert (score.count_error, score.count_bias) == (1.5, 0.5)

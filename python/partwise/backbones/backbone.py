@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,9 +10,10 @@ from PIL.Image import Resampling
 
 from partwise import _core
 from partwise.arrays import Array
-from partwise.backbones.types import Embedding, Identity, Tokens
+from partwise.backbones.tokens import Tokens
 from partwise.data.images import Deferred, ImageLike, to_picture
 from partwise.errors import PartwiseError, needing_extra
+from partwise.models.embedding import Embedding, Identity
 
 _LONGEST_ASPECT = 16
 
@@ -23,6 +23,9 @@ class Network(Protocol):
     stride: int
 
     def __call__(self, pixels: Array) -> Tokens: ...
+
+
+_opened: dict[tuple[str, str | None], Network] = {}
 
 
 class CallableNetwork:
@@ -55,16 +58,18 @@ def open_network(source: Any, revision: str | None = None) -> Network:
     return CallableNetwork(source)
 
 
-@lru_cache(2)
 def _hub_network(name: str, revision: str | None) -> Network:
     with needing_extra("backbone", f"the backbone {name}"):
         from partwise.backbones.hub import HubNetwork
-    return HubNetwork(name, revision)
+    if (name, revision) not in _opened:
+        network = HubNetwork(name, revision)
+        _opened[name, revision] = _opened[name, network.identity.revision] = network
+    return _opened[name, revision]
 
 
 def reopen_network(recorded: Identity, source: Any) -> Network:
     """The network that a model was trained with, from `source` or else by its name."""
-    if source is None and recorded.checksum is None:
+    if source is None and recorded.source is None:
         raise PartwiseError(
             f"the model was trained with the callable {recorded.name} as its backbone; "
             "open it in Python, with pw.load(path, backbone=...)"

@@ -8,9 +8,10 @@ import numpy as np
 from partwise import _core
 from partwise.arrays import Array, Floats
 from partwise.backbones.backbone import Network, reduced, tokens_of
-from partwise.backbones.types import Embedding, Tokens
+from partwise.backbones.tokens import Tokens
 from partwise.data.images import ImageLike
 from partwise.learning.reduction import whitened_axes
+from partwise.models.embedding import Embedding
 from partwise.progress import track
 from partwise.runtime import map_in_order
 from partwise.shelf import Shelf

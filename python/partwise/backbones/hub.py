@@ -16,8 +16,9 @@ from huggingface_hub import snapshot_download
 
 from partwise import _core
 from partwise.arrays import Array
-from partwise.backbones.types import Identity, Tokens
+from partwise.backbones.tokens import Tokens
 from partwise.errors import PartwiseError
+from partwise.models.embedding import Identity
 
 _FILES = ["config.json", "preprocessor_config.json", "*.safetensors", "*.safetensors.index.json"]
 _MOST_TOKENS = 1600

@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_limits
 
 from partwise.arrays import Array
 from partwise.backbones.backbone import reopen_network
-from partwise.backbones.types import Embedding
 from partwise.classification.evaluation import ClassifierEvaluation
 from partwise.classification.inputs import fit_and_see, see
 from partwise.data.class_folders import LabelledImages
@@ -34,6 +33,7 @@ from partwise.files import PathLike
 from partwise.learning.calibration import fit_sigmoid
 from partwise.learning.svm import FOLDS
 from partwise.models.archive import Archive, write_archive
+from partwise.models.embedding import Embedding
 from partwise.runtime import PicklesWithoutEngine, batched
 from partwise.spreading import is_spreading, portable, spread
 
@@ -72,6 +72,8 @@ class Match(NamedTuple):
     image: str
     label: Any
     similarity: float
+    number: int
+    """Its place among the training images."""
 
 
 @dataclass(frozen=True)
@@ -244,7 +246,7 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
     def _most_similar(self, similarities: Array) -> list[Match]:
         names, labels = self.common_.image_names, self.validation_.truth.tolist()
         return [
-            Match(names[i] if names else f"image {i}", labels[i], float(similarities[i]))
+            Match(names[i] if names else f"image {i}", labels[i], float(similarities[i]), int(i))
             for i in np.argsort(-similarities)[:_MATCHES]
         ]
 
@@ -259,7 +261,7 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
             key: value
             for key, value in self.get_params(deep=False).items()
             if isinstance(value, plain)
-        }
+        } | {"backbone": self.embedding_ and self.embedding_.identity.source}
 
     def _use(self, classes: Array, state: Any, common: _Common) -> Self:
         self.classes_, self.state_, self.common_ = classes, state, common

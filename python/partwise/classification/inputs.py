@@ -10,8 +10,8 @@ import numpy as np
 from partwise.arrays import Frame
 from partwise.backbones.backbone import Network, open_network, tokens_of
 from partwise.backbones.fitting import Embedded, embedded, fit_embedding
-from partwise.backbones.types import Embedding
 from partwise.data.images import Deferred, ImageLike, read_pixels
+from partwise.models.embedding import Embedding
 from partwise.models.types import FeatureSpec
 from partwise.runtime import map_batched
 from partwise.shelf import Shelf

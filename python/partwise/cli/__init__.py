@@ -30,6 +30,18 @@ def show(result: object) -> None:
 
 
 def main() -> None:
+    try:
+        _run()
+    except (PartwiseError, OSError, MemoryError) as error:
+        tell(f"error: {str(error) or 'out of memory'}")
+        sys.exit(2)
+    except (KeyboardInterrupt, SystemExit) as ending:
+        if getattr(ending, "code", _INTERRUPTED) != _INTERRUPTED:
+            raise
+        os._exit(_INTERRUPTED)  # Python would wait for every thread's work in hand.
+
+
+def _run() -> None:
     # Partwise has its own threads; BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from partwise.cli.app import app
@@ -44,13 +56,4 @@ def main() -> None:
         warnings.simplefilter("ignore")
         warnings.simplefilter("default", PartwiseWarning)
         warnings.showwarning = show_warning
-        try:
-            app(prog_name="partwise")
-        except (PartwiseError, OSError, MemoryError) as error:
-            tell(f"error: {error}")
-            sys.exit(2)
-        except SystemExit as ending:
-            if ending.code == _INTERRUPTED:  # Python would wait for every thread's work in hand.
-                sys.stdout.flush()
-                os._exit(_INTERRUPTED)
-            raise
+        app(prog_name="partwise")

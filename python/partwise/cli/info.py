@@ -5,11 +5,11 @@ from typing import Any
 
 import partwise
 from partwise import _core
-from partwise.backbones.types import Embedding
 from partwise.data.images import PLAIN, Reading
 from partwise.detection.detector import Detector
 from partwise.errors import counted, listing
 from partwise.models.archive import FORMAT_VERSION
+from partwise.models.embedding import Embedding
 from partwise.models.types import ClassModel
 
 

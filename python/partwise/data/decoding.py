@@ -25,6 +25,8 @@ class Header:
     stored_size: tuple[int, int]
     orientation: int = 1
     """EXIF's."""
+    deep: bool = False
+    """Whether its values have more than 8 bits."""
 
     @property
     def steps(self) -> tuple[bool, bool, bool]:
@@ -92,12 +94,17 @@ def _header_of(picture: "Image") -> Header:
 
     # Pillow turns TIFFs itself, and its PNG class would decode the image to look for EXIF.
     turn = 1 if picture.format == "TIFF" else Image.getexif(picture).get(_EXIF_ORIENTATION)
-    return Header(picture.size, turn if isinstance(turn, int) else 1)
+    deep = picture.mode.startswith("I") or _is_deep_colour_png(picture)
+    return Header(picture.size, turn if isinstance(turn, int) else 1, deep)
+
+
+def _is_deep_colour_png(picture: "Image") -> bool:
+    tiles = getattr(picture, "tile", ()) if picture.format == "PNG" else ()
+    return any(tile[3] in ("RGB;16B", "RGBA;16B", "LA;16B") for tile in tiles)
 
 
 def _values_of(picture: "Image", image: Any) -> Array:
-    tiles = getattr(picture, "tile", None) if picture is not image else None
-    if picture.format == "PNG" and tiles and tiles[0][3] in ("RGB;16B", "RGBA;16B", "LA;16B"):
+    if picture is not image and _is_deep_colour_png(picture):
         from imagecodecs import png_decode  # Pillow would keep only the upper 8 bits.
 
         values = png_decode(Path(image).read_bytes())

@@ -44,14 +44,24 @@ Write = Callable[[Record], None]
 
 @contextmanager
 def exporting(format: str, output: Path, classes: Sequence[str]) -> Iterator[Write]:
-    """A folder gets copies of the images. A .json or .csv file names them where they are."""
+    """A folder gets copies of the images. CSV, or a .json file, names them where they are."""
     require_choice("export", format := format.lower(), _WRITERS)
     require_unused(output)
+    require_writable(output if _is_one_file(format, output) else output / "annotations")
     with _WRITERS[format](output, list(classes)) as write:
         yield write
 
 
+def _is_one_file(format: str, output: Path) -> bool:
+    return (format, output.suffix.lower()) in (("coco", ".json"), ("csv", ".csv"))
+
+
 def export_dataset(data: Dataset, format: str, output: PathLike) -> None:
+    without_copies = format.lower() == "csv" or _is_one_file(format.lower(), Path(output))
+    if without_copies and not all(sample.name for sample in data):
+        raise PartwiseError(
+            f"{data.source}: has images without files; export coco, voc or yolo to a folder"
+        )
     if format.lower() == "yolo" and any(sample.ignored.any() for sample in data):
         warn("YOLO has no crowd or difficult flag, so those boxes become ordinary ones")
     with exporting(format, Path(output), list(data.classes)) as write:
@@ -71,7 +81,6 @@ class _Copier:
     """Gives each image a stem of its own, since label files are named after it."""
 
     def __init__(self, root: Path) -> None:
-        require_writable(root / "images.txt")
         self._root, self._taken = root, Counter[str]()
 
     def copy(self, record: Record, folder: str) -> Path:
@@ -108,8 +117,8 @@ def _relative(record: Record, output: Path) -> str:
 
 @contextmanager
 def _coco(output: Path, classes: list[str]) -> Iterator[Write]:
-    alone = output.suffix.lower() == ".json"
-    copier = require_writable(output) if alone else _Copier(output)  # type: ignore[func-returns-value]
+    alone = _is_one_file("coco", output)
+    copier = None if alone else _Copier(output)
     numbers = {name: number for number, name in enumerate(classes, 1)}
     categories = [{"id": number, "name": name} for name, number in numbers.items()]
     documents: dict[Path, dict[str, Any]] = defaultdict(
@@ -192,7 +201,10 @@ def _yolo(output: Path, classes: list[str]) -> Iterator[Write]:
         if split not in folders.values():
             folders[split or "train"] = split
             paths = {name: f"images/{folder}".rstrip("/") for name, folder in folders.items()}
-            settings = paths | {"names": dict(enumerate(classes))}
+            # Ultralytics needs a validation set.
+            settings = (
+                {"val": next(iter(paths.values()))} | paths | {"names": dict(enumerate(classes))}
+            )
             _write_text(output / "data.yaml", yaml.safe_dump(settings, allow_unicode=True))
         boxes = clipped(record.sample.boxes, size)
         shares = np.hstack([boxes[:, :2] + sides(boxes) / 2, sides(boxes)]) / np.tile(size, 2)
@@ -208,7 +220,7 @@ def _yolo(output: Path, classes: list[str]) -> Iterator[Write]:
 
 @contextmanager
 def _csv(output: Path, _: list[str]) -> Iterator[Write]:
-    path = output if output.suffix.lower() == ".csv" else output / "annotations.csv"
+    path = output if _is_one_file("csv", output) else output / "annotations.csv"
     with growing(path) as add:
         add("filename,width,height,class,xmin,ymin,xmax,ymax,score,iscrowd,difficult,split\r\n")
 

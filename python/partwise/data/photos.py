@@ -39,7 +39,7 @@ def short_name(image: object, index: int) -> str:
 def fingerprint(image: ImageLike) -> int:
     if original := original_of(image):
         content = original.encode(errors="replace")
-    elif path := path_of(image):
+    elif (path := path_of(image)) and Path(path).is_file():
         content = Path(path).read_bytes()
     else:
         content = np.asarray(

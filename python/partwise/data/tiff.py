@@ -13,14 +13,14 @@ _MOST_CHANNELS = 8
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def tiff_header(path: PathLike) -> tuple[tuple[int, int], int]:
-    """The stored size, and the orientation."""
+def tiff_header(path: PathLike) -> tuple[tuple[int, int], int, bool]:
+    """The stored size, the orientation, and whether values have more than 8 bits."""
     with tifffile.TiffFile(path) as tiff:
         first = tiff.pages.first
         size = first.imagewidth, first.imagelength
         if _is_bare_array(tiff):
             size = first.imagelength, tiff.series[0].shape[0]
-        return size, int(first.tags.valueof("Orientation", 1))
+        return size, int(first.tags.valueof("Orientation", 1)), first.bitspersample > 8
 
 
 def read_tiff(path: PathLike, page: int | None, channel: int | None) -> Array | None:

@@ -137,7 +137,11 @@ class Detector(PicklesWithoutEngine):
     def save(self, path: PathLike) -> None:
         """Write a .partwise file. An existing file is replaced only by a complete new one."""
         models, classes = self._fitted_models(), None if self.classes is None else self.classes_
-        saved = SavedDetector(models, self.get_params() | {"classes": classes, "backbone": None})
+        sources = {model.embedding and model.embedding.identity.source for model in models}
+        backbone = sources.pop() if len(sources) == 1 else None
+        saved = SavedDetector(
+            models, self.get_params() | {"classes": classes, "backbone": backbone}
+        )
         write_archive(path, saved.KIND, saved)
 
     @property

@@ -8,8 +8,8 @@ import numpy as np
 
 from partwise import _core
 from partwise.arrays import Array, Floats
-from partwise.backbones.types import Embedding
 from partwise.data.images import PLAIN, Reading
+from partwise.models.embedding import Embedding
 
 
 @dataclass(frozen=True)

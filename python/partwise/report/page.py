@@ -22,7 +22,7 @@ from partwise.runtime import map_in_order
 
 _MISTAKES = 12
 _REASONS = 3
-Lookup = Callable[[str], ImageLike | None]
+Lookup = Callable[[str, Array | None], ImageLike | None]
 
 
 def write_report(
@@ -56,15 +56,20 @@ def _images_of(data: Dataset | LabelledImages | None) -> list[ImageLike]:
     return [] if data is None else list(data.images)
 
 
-def _lookup(training: Dataset | LabelledImages | None, trained_on: Array | None) -> Lookup:
-    """By name, and only if it is the very image."""
+def _lookup(training: Dataset | LabelledImages | None) -> Lookup:
+    """By name, and only if it is the very image: if it has one of the fingerprints."""
     by_name = defaultdict(list)
     for index, image in enumerate(_images_of(training)):
         by_name[short_name(image, index)].append(image)
 
-    def find(name: str) -> ImageLike | None:
-        same = [i for i in by_name[name] if trained_on is None or fingerprint(i) in trained_on]
-        return same[0] if len(same) == 1 else None
+    def find(name: str, known: Array | None) -> ImageLike | None:
+        same = {
+            own: image
+            for image in by_name[name]
+            for own in [fingerprint(image)]
+            if known is None or own in known
+        }
+        return same.popitem()[1] if len(same) == 1 else None
 
     return find
 
@@ -100,14 +105,14 @@ def _learned(detector: Detector, model: ClassModel) -> dict[str, Any]:
 
 
 def _results(detector: Detector, own: Review, training: Any, options: Any) -> dict[str, Any]:
-    ranking, find = own.ranking, _lookup(training, own.model.trained_on)
+    ranking, find = own.ranking, _lookup(training)
 
     def card(case: Case) -> dict[str, Any]:
         explanation = explained(case, detector, **options).explanation
         supports = [
             (
                 support,
-                (image := find(support.image)) is not None
+                (image := find(support.image, own.model.trained_on)) is not None
                 and data_uri(crop(image, support.box, 120, own.model.reading)),
             )
             for support in (explanation.supports[:_REASONS] if explanation else [])
@@ -135,7 +140,8 @@ def _classifier(model: Any, data: Any, training: Any) -> dict[str, Any]:
     chosen = wrong if len(wrong) else np.arange(len(data))[:: 1 + len(data) // _MISTAKES]
     scores = model.predict_proba(data.subset(chosen)).max(axis=1)
     order = np.argsort(-scores, kind="stable")[:_MISTAKES]
-    shown, find = data.subset(chosen[order]), _lookup(training, model.common_.trained_on)
+    shown, find = data.subset(chosen[order]), _lookup(training)
+    known = model.common_.trained_on
     cards = [
         {
             "name": short_name(image, index),
@@ -150,7 +156,8 @@ def _classifier(model: Any, data: Any, training: Any) -> dict[str, Any]:
             "matches": [
                 (
                     one,
-                    (own := find(one.image)) is not None
+                    (own := find(one.image, None if known is None else known[[one.number]]))
+                    is not None
                     and data_uri(thumbnail(own, 120, model.reading_)),
                 )
                 for one in verdict.matches[:_REASONS]

@@ -96,9 +96,12 @@ def _cases(
     found, truth = found[found.labels == name], Truth.of(sample, label)
     accepted = found[found.scores >= np.float32(threshold)]
     matches = match(accepted.boxes, truth)
-    covered = intersections(accepted.boxes, sample.boxes).max(axis=1, initial=0) / areas(
-        accepted.boxes
-    )
+    covered = np.hstack(
+        [
+            intersections(accepted.boxes, truth.boxes) / areas(accepted.boxes)[:, None],
+            overlaps(accepted.boxes, sample.boxes),
+        ]
+    ).max(axis=1, initial=0)
 
     def case(one: Detections, boxes: Array) -> Case:
         return Case(sample.image, short_name(sample.image, index), one, boxes)

@@ -52,6 +52,7 @@ _GEOMETRIES = [
 ]
 _TITLE_ROWS = 20
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_BOTH_MARKS = re.compile(r"-?\d{1,3}([.,])\d{3}(?!\1)[.,]\d+")
 _FORMULA_STARTS = "=+-@\t\r"
 
 
@@ -138,9 +139,7 @@ def _read_table(path: Path, names: dict[str, str], doubts: list[Doubt]) -> Itera
     columns = _with_label_column(path, header, [cells for _, cells in rows])
     if "w" in geometry and columns["w"] == columns.get("width"):
         columns = {role: i for role, i in columns.items() if role not in ("width", "height")}
-    _require_plain_numbers(
-        path, [(n, cells[columns[role]]) for n, cells in rows for role in geometry]
-    )
+    _drop_thousands_marks(path, rows, [columns[role] for role in geometry])
     if geometry == ("x", "y", "w", "h"):
         what = "x and y are read as a box's top-left corner; for its centre, name them cx and cy"
         doubts.append(Doubt(str(path), what))
@@ -180,11 +179,20 @@ def _with_label_column(path: Path, header: _Header, rows: list[list[str]]) -> di
     return header.columns | {"label": worded[0]} if worded else header.columns
 
 
-def _require_plain_numbers(path: Path, cells: list[tuple[int, str]]) -> None:
-    """1,234 is a thousand and more, unless other numbers show that the mark is a decimal one."""
+def _drop_thousands_marks(
+    path: Path, rows: list[tuple[int, list[str]]], columns: list[int]
+) -> None:
+    """1,234 is refused, unless other numbers, such as 1,234.5 or 12,5, show what the mark is."""
+    both = (_BOTH_MARKS.fullmatch(row[i]) for _, row in rows for i in columns)
+    marks = next((found[1] for found in both if found), "")
+    thousands = re.compile(rf"(?<=\d)[{marks}\s'](?=\d{{3}}\b)")
+    for _, row in rows:
+        for i in columns:
+            row[i] = thousands.sub("", row[i])
+    cells = [(line, row[i]) for line, row in rows for i in columns]
     for mark, other in (",.", ".,"):
         marked = [(line, cell) for line, cell in cells if mark in cell]
-        if not marked or not all(_GROUPED.fullmatch(cell) for _, cell in marked):
+        if marks or not marked or not all(_GROUPED.fullmatch(cell) for _, cell in marked):
             continue
         small = all(number(cell) < 20 for _, cell in marked)
         if mark == "," or small or any(other in cell for _, cell in cells):

@@ -122,7 +122,7 @@ def _from_yaml(file: Path) -> _Settings:
     pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
     if not all(isinstance(name, str) for _, name in pairs):
         raise PartwiseError(f"{file}: its names must be a list of class names; correct it")
-    splits = {name: document[name] for name in ("train", "val", "test") if document.get(name)}
+    splits = {name: document[name] for name in ("train", "test", "val") if document.get(name)}
     return _Settings(file, {int(i): name for i, name in pairs}, "kpt_shape" in document, splits)
 
 

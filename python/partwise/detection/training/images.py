@@ -7,7 +7,6 @@ import numpy as np
 
 from partwise import _core
 from partwise.arrays import Array
-from partwise.backbones.types import Embedding
 from partwise.data.boxes import areas, clipped, sides
 from partwise.data.dataset import Dataset, Sample
 from partwise.data.images import Deferred, ImageLike, Reading, read_pixels
@@ -16,6 +15,7 @@ from partwise.data.photos import fingerprints, photo_numbers, short_name
 from partwise.detection.training.options import Options
 from partwise.detection.training.shapes import blank_model
 from partwise.errors import PartwiseError
+from partwise.models.embedding import Embedding
 from partwise.progress import track
 from partwise.runtime import map_in_order
 from partwise.shelf import Shelf

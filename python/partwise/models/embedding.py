@@ -1,21 +1,8 @@
-"""What a network gives, and what a model file records of it."""
+"""What a model records of its backbone."""
 
 from dataclasses import dataclass
-from typing import Self
 
 from partwise.arrays import Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Tokens:
-    cells: Floats
-    """Rows x columns x channels, over the whole image."""
-    summary: Floats
-    """The class token, or else the mean of the cells."""
-
-    @classmethod
-    def of(cls, cells: Floats) -> Self:
-        return cls(cells, cells.mean(axis=(0, 1)))
 
 
 @dataclass(frozen=True)
@@ -29,6 +16,11 @@ class Identity:
     """With `mean`, what the network's input is standardised by, from RGB in 0..1."""
     probe: tuple[float, ...] = ()
     """A callable's summary of a fixed picture, by which another one is told from it."""
+
+    @property
+    def source(self) -> str | None:
+        """What opens it again; nothing does for a callable."""
+        return self.name if self.checksum else None
 
 
 @dataclass(frozen=True, eq=False)
