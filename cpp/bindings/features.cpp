@@ -38,16 +38,21 @@ std::vector<Array<float>> feature_maps(py::handle pixels, py::handle spec_object
   const FeatureSpec spec = tree::features(Node(spec_object));
   require_within("channels", channels, 1, spec.channels());
   LevelAreas areas;
-  std::vector<Array<float>> maps;
-  std::vector<float*> outputs;
   for (const int level : levels) {
     require_within("a level", level, -4 * spec.interval, 64 * spec.interval);
-    const Rect area = areas[level] = spec.described(spec.grid(view.size, level));
-    outputs.push_back(
-        maps.emplace_back(std::vector{area.height(), area.width(), channels}).mutable_data());
+    areas[level] = spec.described(spec.grid(view.size, level));
+  }
+  const Pyramid pyramid =
+      without_gil([&] { return Pyramid(to_pixels(view), spec, areas, Precision::kFloat); });
+  // Made only now, they reuse the memory of the shrunk images while it is still in the cache.
+  std::vector<Array<float>> maps;
+  std::vector<float*> outputs;
+  outputs.reserve(levels.size());
+  for (const int level : levels) {
+    const std::array shape = {areas[level].height(), areas[level].width(), channels};
+    outputs.push_back(maps.emplace_back(shape).mutable_data());
   }
   const py::gil_scoped_release release;
-  const Pyramid pyramid(to_pixels(view), spec, areas, Precision::kFloat);
   for (std::size_t i = 0; i < levels.size(); ++i) {
     pyramid.level(levels[i]).read(areas[levels[i]], channels, outputs[i]);
   }

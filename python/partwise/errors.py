@@ -43,7 +43,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def require_whole(name: str, value: object, low: int, high: int) -> None:
-    if not isinstance(value, Integral) or not low <= int(value) <= high:
+    if not isinstance(value, (int, Integral)) or not low <= int(value) <= high:
         raise PartwiseError(f"{name} is {value!r}, but must be a whole number from {low} to {high}")
 
 

@@ -1,6 +1,7 @@
 """The building blocks, on their own: resizing, HOG and the distance transform."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,11 @@ class Placements(NamedTuple):
     x: NDArray[np.int32]
     """The column of the best placement for each anchor."""
     y: NDArray[np.int32]
+
+
+@lru_cache(8)
+def _features(cell: int, interval: int, fine_octaves: int, soft_bins: bool) -> FeatureSpec:
+    return FeatureSpec(cell, interval, fine_octaves, soft_bins=soft_bins)
 
 
 def resize(image: ImageLike, scale: float, *, channels: str = "rgb") -> Floats:
@@ -58,7 +64,7 @@ def hog(
     (58, 78, 31)
     """
     require_whole("cell", cell, 2, 256)
-    spec = FeatureSpec(cell, interval=1, soft_bins=soft_bins)
+    spec = _features(cell, 1, 0, bool(soft_bins))
     return _core.feature_maps(read_pixels(image, channels), spec, [0], HOG_CHANNELS)[0]
 
 
@@ -84,7 +90,7 @@ def hog_pyramid(
     pixels = read_pixels(image, channels)
     count = 1 + math.floor(interval * math.log2(min(pixels.shape[:2]) / (5 * cell)))
     levels = list(range(-fine_octaves * interval, max(count, interval if fine_octaves else 1)))
-    spec = FeatureSpec(cell, interval, fine_octaves, soft_bins=soft_bins)
+    spec = _features(cell, interval, fine_octaves, bool(soft_bins))
     maps = _core.feature_maps(pixels, spec, levels, HOG_CHANNELS)
     return [
         PyramidLevel(cells, spec.unit(level)) for cells, level in zip(maps, levels, strict=True)
@@ -103,9 +109,12 @@ def distance_transform(
     >>> best.scores.tolist(), best.x.tolist()
     ([[0.0, 2.0, 3.0]], [[0, 2, 2]])
     """
-    values = np.ascontiguousarray(scores, np.float32)
+    try:
+        values, (ax, bx, ay, by) = np.ascontiguousarray(scores, np.float32), deformation
+    except (TypeError, ValueError):
+        raise PartwiseError(
+            "give scores as rows x columns, and deformation as (ax, bx, ay, by)"
+        ) from None
     if values.ndim != 2:
         raise PartwiseError(f"scores has the shape {values.shape}, but must be rows x columns")
-    if np.shape(deformation) != (4,):
-        raise PartwiseError(f"deformation is {deformation!r}, but must be (ax, bx, ay, by)")
-    return Placements(*_core.distance_transform(values, *deformation))
+    return Placements(*_core.distance_transform(values, ax, bx, ay, by))

@@ -172,3 +172,11 @@ def test_the_command_lists_every_doubt_by_file(cli, tmp_path):
     ]:
         assert sum(line.startswith(start) for line in listed) == 1, start
     assert "csv: 3 images, 3 boxes" in cli("dataset", "data").stdout
+
+
+def test_a_label_does_not_take_the_image_of_another_split(tmp_path):
+    picture(tmp_path / "val/images/1.jpg")
+    for split in ("train", "val"):
+        yolo(tmp_path / split, "1.jpg")
+    with pytest.raises(pw.PartwiseError, match=r"train/labels/1\.txt: its image 1 was not found"):
+        pw.load_dataset(tmp_path)

@@ -29,10 +29,13 @@ class Embedded:
     cells: Callable[[], Array]
     """Gives the supplied map."""
     summary: Floats
+    """The network's own, and then a mean of the tokens in which those in the middle count most."""
 
 
 def embedded(tokens: Tokens, embedding: Embedding, shelf: Shelf) -> Embedded:
-    summary = np.concatenate([tokens.summary, tokens.cells.mean(axis=(0, 1))])
+    down, across = (np.hanning(count + 2)[1:-1] for count in tokens.cells.shape[:2])
+    middle = np.einsum("y,x,yxc->c", down / down.sum(), across / across.sum(), tokens.cells)
+    summary = np.concatenate([tokens.summary, middle], dtype=np.float32)
     return Embedded(shelf.put(reduced(tokens, embedding)), summary)
 
 

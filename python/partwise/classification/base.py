@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from partwise.arrays import Array
 from partwise.backbones.backbone import reopen_network
 from partwise.classification.evaluation import ClassifierEvaluation
 from partwise.classification.inputs import fit_and_see, see
+from partwise.classification.verdict import Match, Verdict
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
 from partwise.data.images import PLAIN, Reading
@@ -64,29 +65,6 @@ class _Common:
     embedding: Embedding | None = None
     trained_on: Array | None = None
     image_names: tuple[str, ...] = ()
-
-
-class Match(NamedTuple):
-    """A training image, and how alike the kernel finds it."""
-
-    image: str
-    label: Any
-    similarity: float
-    number: int
-    """Its place among the training images."""
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """Why an image got its label."""
-
-    label: Any
-    margin: float
-    terms: dict[str, float] = field(default_factory=dict)
-    """They sum to the margin."""
-    objects: dict[str, float] = field(default_factory=dict)
-    """With an object bank: how far each object draws the image to the label, the most first."""
-    matches: list[Match] = field(default_factory=list)
 
 
 class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):

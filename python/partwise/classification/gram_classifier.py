@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from partwise.arrays import Array
-from partwise.classification.base import Classifier, Labelled, Verdict
+from partwise.classification.base import Classifier, Labelled
+from partwise.classification.verdict import Verdict
 from partwise.classification.whole_image import draft_whole_image
 from partwise.learning.one_against_rest import Draft, fit_one_against_rest
 

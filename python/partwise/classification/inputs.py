@@ -16,7 +16,7 @@ from partwise.models.types import FeatureSpec
 from partwise.runtime import map_batched
 from partwise.shelf import Shelf
 
-_NETWORK_SIDE = 224
+_NETWORK_SIDE = 266
 _CELL = 2
 
 

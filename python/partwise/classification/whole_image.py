@@ -38,7 +38,6 @@ class WholeImageTerm:
 def draft_whole_image(images: Sequence[Seen], rng: np.random.Generator) -> Draft:
     summaries = _summaries(images)
     centre = summaries.mean(axis=0)
-    # The class token, and then the mean of the others.
     spreads = np.sqrt(summaries.var(axis=0).reshape(2, -1).sum(axis=1)) + 1e-12
     scale = (
         (np.array([1, _MEAN_TOKEN_WEIGHT]) / spreads).repeat(len(centre) // 2).astype(np.float32)

@@ -12,6 +12,7 @@ from partwise.data.images import image_size
 from partwise.data.photos import original_of
 from partwise.errors import listing
 
+_LEAKED = "is a copy of a photo in the test or validation split, so training leaves it out"
 _NETWORK_SIDES = (320, 416, 608, 640, 1280)
 
 
@@ -45,3 +46,17 @@ def _stretched_side(samples: Sequence[Sample], folder: Folder) -> int | None:
     ):
         return None
     return width if all(image_size(one.image) == (width, height) for one in samples) else None
+
+
+def leaked_copies(
+    images: Sequence[object], splits: Sequence[str | None], held: set[str | None], folder: Folder
+) -> list[bool]:
+    """Whether each image is a training copy of a photo that is held out."""
+    leaked = [
+        split == "train" and (original := original_of(image)) is not None and original in held
+        for image, split in zip(images, splits, strict=True)
+    ]
+    folder.doubts.extend(
+        Doubt(str(i), _LEAKED) for i, out in zip(images, leaked, strict=True) if out
+    )
+    return leaked

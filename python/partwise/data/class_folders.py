@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -56,9 +55,3 @@ class LabelledImages:
         from partwise.report.notebook import labelled_images_html
 
         return labelled_images_html(self)
-
-
-def label_by_folder(files: Sequence[Path], root: Path) -> dict[Path, str]:
-    """Each file's class: its first folder below `root`. Files in `root` itself have none."""
-    places = {file: file.relative_to(root).parts for file in files if file.is_relative_to(root)}
-    return {file: parts[0] for file, parts in places.items() if len(parts) > 1}

@@ -17,6 +17,7 @@ from partwise.data.formats.entry import Entry, reading
 from partwise.data.framing import place_boxes, usual_frame
 from partwise.data.images import ImageLike
 from partwise.data.locate import ImageFinder
+from partwise.data.splits import splits_agree
 from partwise.errors import PartwiseError
 
 _DOT = 1.5
@@ -44,7 +45,11 @@ class Gatherer:
     def _located(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, ImageLike, Header]]:
         for entry in entries:
             try:
-                image = self.finder.find(entry.names, entry.file) or _embedded_image(entry)
+                path = self.finder.find(entry.names, entry.file)
+                # YOLO's labels record nothing by which another split's namesake would be noticed.
+                if path and entry.relative and not splits_agree(path.parent.parts, entry.file):
+                    path = None
+                image = path or _embedded_image(entry)
                 yield entry, image, read_header(image)
             except PartwiseError as error:
                 if not self.skip_missing:

@@ -63,7 +63,7 @@ def read_pixels(image: ImageLike, channels: str = "rgb", reading: Reading = PLAI
     if isinstance(image, Deferred):
         return image.pixels()
     values = read_values(image, channels, reading)
-    if values.dtype == np.uint8:
+    if values.dtype.char == "B":
         return values
     if values.dtype.kind == "u":
         pixels = values.astype(np.float32) - np.float32(reading.darkest)
@@ -98,12 +98,12 @@ def read_values(image: ImageLike, channels: str, reading: Reading) -> Array:
             f"{_subject(image)} has the shape {array.shape}, but must be rows x columns, "
             "with 1, 3 or 4 channels last, and not empty"
         )
-    decoding.require_within_limits(_subject(image), values.shape[1], values.shape[0])
+    decoding.require_within_limits("an image", values.shape[1], values.shape[0])
     if values.dtype.kind not in "fb" and (values.dtype.kind != "u" or values.dtype.itemsize > 2):
         raise PartwiseError(
             f"{_subject(image)} has the type {array.dtype}, but must be uint8, uint16 or float"
         )
-    return values[..., :3]
+    return values[..., :3] if values.shape[2] == 4 else values
 
 
 def image_size(image: ImageLike) -> tuple[int, int]:

@@ -5,32 +5,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from partwise.data.audit import audit
-from partwise.data.class_folders import LabelledImages, label_by_folder
-from partwise.data.dataset import Dataset, Sample
+from partwise.data.audit import audit, leaked_copies
+from partwise.data.class_folders import LabelledImages
+from partwise.data.dataset import Dataset
 from partwise.data.doubts import Doubt, warn_of
-from partwise.data.folders import is_image, visible_files
+from partwise.data.folder_labels import read_class_folders
+from partwise.data.folders import visible_files
 from partwise.data.formats import FORMATS
-from partwise.data.formats.entry import Entry, Folder, Format
+from partwise.data.formats.entry import Folder, Format
 from partwise.data.framing import FRAMES
 from partwise.data.gathering import Gatherer
 from partwise.data.images import Reading
-from partwise.data.locate import ImageFinder, image_folders, stem_of
+from partwise.data.locate import ImageFinder, image_folders
 from partwise.data.photos import original_of
 from partwise.data.splits import (
-    SPLITS,
     TEST_SPLITS,
     choose_split,
     find_splits,
-    listed_splits,
-    spelt,
 )
+from partwise.data.unannotated import unannotated
 from partwise.errors import PartwiseError, listing, require_choice, require_positive
 from partwise.files import PathLike
 
-_LEAKED = "is a copy of a photo in the test or validation split, so training leaves it out"
 _BY_SUFFIX = {".json": "coco", ".csv": "csv", ".tsv": "csv"}
 
 
@@ -71,7 +67,7 @@ def load_dataset(
     folder, chosen, files = _recognise(source, format)
     data: Dataset | LabelledImages
     if chosen is None:
-        data = _load_class_folders(source, folder, split, prefer)
+        data = read_class_folders(source, folder, split, prefer)
     else:
         finder = ImageFinder([Path(images)] if images is not None else image_folders(folder.root))
         gatherer = Gatherer(finder, folder.doubts, boxes_on, point_size, skip_missing)
@@ -127,102 +123,22 @@ def _load_boxes(
         for index in splits[own]:
             entries[index].split = own
     wanted = entries if name is None else [replace(entries[i], split=name) for i in splits[name]]
+    what = "has images that are in no split, and so are left out"
+    folder.doubts.extend(Doubt(str(one.file), what) for one in entries if name and not one.split)
     held = {
         original_of(n) for own in TEST_SPLITS for i in splits.get(own, []) for n in entries[i].names
     }
     samples = gatherer.samples(wanted)
     if whole or len(folder.files) > 1:
-        samples += _unannotated(entries, samples, gatherer, chosen, folder, name)
+        samples += unannotated(entries, samples, gatherer, chosen, folder, name)
     if not samples:
         raise PartwiseError(
             f"{source}: holds no annotations of any image that can be found and read; "
             "name the folder of the images with --images"
         )
     folder.doubts.extend(audit(samples, folder))
-    leaked = _leaked([one.image for one in samples], [one.split for one in samples], held, folder)
+    leaked = leaked_copies(
+        [one.image for one in samples], [one.split for one in samples], held, folder
+    )
     kept = [one for one, out in zip(samples, leaked, strict=True) if not (out and name)]
     return Dataset(kept, str(source), name, format=chosen.name)
-
-
-def _leaked(
-    images: Sequence[object], splits: Sequence[str | None], held: set[str | None], folder: Folder
-) -> list[bool]:
-    """Whether each image is a training copy of a photo that is held out."""
-    leaked = [
-        split == "train" and (original := original_of(image)) is not None and original in held
-        for image, split in zip(images, splits, strict=True)
-    ]
-    folder.doubts.extend(
-        Doubt(str(i), _LEAKED) for i, out in zip(images, leaked, strict=True) if out
-    )
-    return leaked
-
-
-def _unannotated(
-    entries: list[Entry],
-    samples: list[Sample],
-    gatherer: Gatherer,
-    chosen: Format,
-    folder: Folder,
-    split: str | None,
-) -> list[Sample]:
-    """Images beside the annotated ones that no file names: background in YOLO, else left out."""
-    splits = {Path(one.name).absolute().parent: one.split for one in samples if one.name}
-    used = {Path(one.name).absolute() for one in samples}
-    taken = {stem_of(one.name) for one in samples}
-    elsewhere = {stem_of(name) for entry in entries for name in entry.names} - taken
-    shared_folders = chosen.name != "yolo" or bool(listed_splits(entries, folder))
-    others = [
-        image
-        for image in gatherer.finder.images
-        if image.absolute().parent in splits
-        and image.absolute() not in used
-        and not (shared_folders and stem_of(image.name) in elsewhere)
-    ]
-    if chosen.name == "yolo":
-        what = "has no label file, which in YOLO means that it holds no objects"
-        folder.doubts.extend(Doubt(str(image), what, serious=False) for image in others)
-        owners = {image: splits[image.absolute().parent] for image in others}
-        if shared_folders:
-            blanks = [Entry(entries[0].file.with_name(f"{image.stem}.txt"), []) for image in others]
-            listed = listed_splits(blanks, folder).items()
-            owners = dict.fromkeys(others) | {others[i]: own for own, some in listed for i in some}
-        return [
-            replace(Sample.of(image, []), split=own)
-            for image, own in owners.items()
-            if split in (None, own)
-        ]
-    # One file of a split does not name the other splits' images.
-    serious = len(folder.files) > 1
-    folder.doubts.extend(
-        Doubt(str(i), "has no annotation, so it is left out", serious) for i in others
-    )
-    return []
-
-
-def _load_class_folders(
-    source: Path, folder: Folder, split: str | None, prefer: Sequence[str]
-) -> LabelledImages:
-    files = list(filter(is_image, folder.files))
-    places = [file.relative_to(source).parts for file in files]
-    # A class may be called "train"; a split has folders in it.
-    flat = {place[0] for place in places if len(place) == 2}
-    nested = sorted({place[0] for place in places if len(place) > 2} - flat)
-    splits = {spelt(top): source / top for top in nested if spelt(top) in SPLITS}
-    name = choose_split(source, splits, split, prefer)
-    roots = [splits[name]] if name else list(splits.values()) or [source]
-    labels = {file: label for root in roots for file, label in label_by_folder(files, root).items()}
-    if not labels or {label.lower() for label in labels.values()} <= {"images", "jpegimages"}:
-        raise PartwiseError(
-            f"{source}: holds no annotations in {listing(FORMATS)}, and no folders of images by "
-            "class; to see why a file is not read, name it in place of its folder"
-        )
-    if not splits:
-        what = "is in no class's folder, so it is left out"
-        folder.doubts.extend(Doubt(str(file), what) for file in files if file not in labels)
-    if name == "train":
-        tests = [splits[own] for own in TEST_SPLITS if own in splits]
-        held = {original_of(file) for file in files if any(map(file.is_relative_to, tests))}
-        leaked = _leaked(list(labels), [name] * len(labels), held, folder)
-        labels = dict(pair for pair, out in zip(labels.items(), leaked, strict=True) if not out)
-    return LabelledImages(list(labels), np.array(list(labels.values())), str(source), name)

@@ -67,13 +67,14 @@ def listed_splits(entries: Sequence[Entry], folder: Folder) -> dict[str, list[in
             lines[stem_of(line)].append(line.replace("\\", "/").split("/")[:-1])
         for index, entry in enumerate(entries):
             if entry.file.is_relative_to(within) and any(
-                _agree(folders, entry.file) for folders in lines.get(stem_of(entry.file.stem), [])
+                splits_agree(folders, entry.file)
+                for folders in lines.get(stem_of(entry.file.stem), [])
             ):
                 splits[spelt(names.stem)].append(index)
     return dict(splits)
 
 
-def _agree(listed: list[str], file: Path) -> bool:
+def splits_agree(listed: Sequence[str], file: Path) -> bool:
     """Splits in folders of their own may use the same names for other images."""
     own = [name for name in map(spelt, file.parts[-3:-1]) if name in SPLITS]
     theirs = [name for name in map(spelt, listed[-2:]) if name in SPLITS]

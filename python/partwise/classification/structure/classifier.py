@@ -9,10 +9,11 @@ from sklearn.cluster import KMeans
 
 from partwise import _core
 from partwise.arrays import Array, Floats
-from partwise.classification.base import Classifier, Labelled, Verdict
+from partwise.classification.base import Classifier, Labelled
 from partwise.classification.structure.cutouts import Cutout
 from partwise.classification.structure.recogniser import Recogniser, RecogniserRunner
 from partwise.classification.structure.training import Settings, train_recogniser
+from partwise.classification.verdict import Verdict
 from partwise.classification.whole_image import WholeImageTerm, draft_whole_image
 from partwise.errors import PartwiseError, require_choice, require_positive, require_whole
 from partwise.features import hog
