@@ -23,7 +23,7 @@ struct Tensors {
 template <typename Value>
 std::vector<float> values_of(std::string_view bytes) {
   std::vector<Value> values(bytes.size() / sizeof(Value));
-  if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(Value));
+  bytes.copy(reinterpret_cast<char*>(values.data()), values.size() * sizeof(Value));
   return {values.begin(), values.end()};
 }
 

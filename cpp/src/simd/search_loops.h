@@ -107,7 +107,7 @@ bool best_moves(const float* centre, std::ptrdiff_t step, const float* limits,
   for (std::ptrdiff_t x = 0; x < kMoveBlock; x += kVectors * kLanes) {
     Floats values[kVectors];
     Ints chosen[kVectors] = {};
-    for (int v = 0; v < kVectors; ++v) values[v] = load(centre + x + v * kLanes);
+    for (std::ptrdiff_t v = 0; v < kVectors; ++v) values[v] = load(centre + x + v * kLanes);
     const auto consider = [&](int move, float cost) __attribute__((always_inline)) {
       PARTWISE_UNROLL
       for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
