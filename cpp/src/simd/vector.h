@@ -195,10 +195,11 @@ PARTWISE_INLINE Ints multiply_add_shorts(Ints sums, Ints a, Ints b) {
 PARTWISE_INLINE Floats gather(const float* values, Ints offsets) {
 #if defined(__AVX512VNNI__)
   return _mm512_i32gather_ps(__m512i(offsets), values, 4);
-#elif defined(__AVX2__)
-  return _mm256_i32gather_ps(values, __m256i(offsets), 4);
 #else
-  return Floats{values[offsets[0]], values[offsets[1]], values[offsets[2]], values[offsets[3]]};
+  // AVX2's instruction is slow on many processors, and QEMU 7 gets it wrong for one register.
+  Floats out{};
+  for (int lane = 0; lane < kLanes; ++lane) out[lane] = values[offsets[lane]];
+  return out;
 #endif
 }
 
