@@ -61,6 +61,8 @@ def test_the_commands_give_the_local_results(cluster, cli, tmp_path):
     cli("train", ".", "-o", "here")
     cli("train", ".", "-o", "there", *remote)
     assert (tmp_path / "there").read_bytes() == (tmp_path / "here").read_bytes()
+    for number in range(300):  # More than are handed out at the start.
+        (tmp_path / f"images/z{number}.png").symlink_to("train-0.png")
     lines = cli("predict", "there", "images", "--json", *remote).stdout
     assert lines == cli("predict", "here", "images", "--json").stdout
     assert len(json.loads(lines.splitlines()[0])["detections"]) == 3

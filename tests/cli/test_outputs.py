@@ -14,7 +14,8 @@ import pytest
 import partwise as pw
 from annotations import picture
 from partwise.data.images import read_pixels
-from support import detector_of, discs, random_star, write_coco
+from partwise.data.video import read_frames
+from support import detector_of, discs, random_star, texture, write_coco
 
 
 def rows_of(path):
@@ -22,10 +23,12 @@ def rows_of(path):
         return list(csv.reader(file))
 
 
-def write_video(path, frames, rate=10):
+def write_video(path, frames, rate=10, rotation=0):
     with av.open(path, "w") as container:
         stream = container.add_stream("ffv1", rate)
         stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], "bgr0"
+        if rotation:
+            stream.set_display_rotation(rotation)
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.copy(), "rgb24")))
         container.mux(stream.encode())
@@ -70,6 +73,12 @@ def test_a_video_is_searched_frame_by_frame(cli, model_file, detector, figures, 
     expected = np.asarray(detector.detect(frames[0]).draw(frames[0]))
     marks = (expected != frames[0]).any(axis=2)
     assert np.abs(shown - expected)[marks].mean() < np.abs(shown - frames[0])[marks].mean()
+
+
+def test_a_phones_video_is_read_upright(tmp_path):
+    upright = texture(64, 48)
+    write_video(tmp_path / "clip.mov", [np.rot90(upright)] * 2, rotation=-90)
+    np.testing.assert_array_equal(next(read_frames(tmp_path / "clip.mov")).pixels, upright)
 
 
 @pytest.mark.parametrize("target", ["coco", "voc", "yolo", "csv.csv", "coco.json"])

@@ -73,17 +73,18 @@ Matrix StructureKernel::operator()(const MatrixView& objects) const {
 void StructureKernel::evaluate(const MatrixView& objects, Eigen::Ref<Matrix> out) const {
   require(objects.cols() == dimensions_, "objects have ", objects.cols(),
           " values, but the references have ", dimensions_);
-  constexpr Index kBlockRows = 96;
+  // A small product is done before another thread would have woken.
+  const Index block_rows = objects.size() * count_ < 4'000'000 ? objects.rows() + 1 : 96;
   std::vector<simd::GramTerm> terms;
   terms.reserve(terms_.size());
   for (const KernelTerm& term : terms_) {
     terms.push_back({shorts_ ? (term.size + 1) / 2 : term.size, static_cast<simd::Base>(term.base),
                      term.gamma, term.weight});
   }
-  parallel_for((objects.rows() + kBlockRows - 1) / kBlockRows, [&](std::size_t block) {
-    const Index first_row = static_cast<Index>(block) * kBlockRows;
+  parallel_for((objects.rows() + block_rows - 1) / block_rows, [&](std::size_t block) {
+    const Index first_row = static_cast<Index>(block) * block_rows;
     const auto rows =
-        objects.middleRows(first_row, std::min(kBlockRows, objects.rows() - first_row));
+        objects.middleRows(first_row, std::min(block_rows, objects.rows() - first_row));
     const Prepared prepared = prepare(rows);
     for (std::size_t panel = 0; panel < panels_.size(); ++panel) {
       const Index first = static_cast<Index>(panel) * simd::kPanelWidth;

@@ -71,7 +71,7 @@ def train(
     from partwise.data.splits import TRAINING_SPLITS
     from partwise.loading import classifier_type
 
-    require_new_model_path(output)
+    require_new_model_path(output, filters.split(",") if filters else [])
     with computing(threads, scheduler):
         dataset = read_data(data, reading, TRAINING_SPLITS)
         names = [name.strip() for name in (classes or "").split(",") if name.strip()]

@@ -65,7 +65,7 @@ def detection_options(model: object, options: DetectOptions) -> dict[str, Any]:
     return given
 
 
-def require_new_model_path(path: Path) -> None:
+def require_new_model_path(path: Path, inputs: Sequence[str]) -> None:
     """A model may replace a model, but no other file: that could be the user's labels."""
     from partwise.models.archive import is_archive
 
@@ -76,4 +76,6 @@ def require_new_model_path(path: Path) -> None:
         and not is_archive(path)
     ):
         raise PartwiseError(f"{path}: exists and is no model, so it is kept; give another name")
+    if path.resolve() in [Path(one).resolve() for one in inputs]:
+        raise PartwiseError(f"{path}: is an input and would be overwritten; give another name")
     require_writable(path)

@@ -33,12 +33,13 @@ def predict_files(model: Any, inputs: list[Path], options: dict[str, Any], outpu
     """Returns the number of inputs that could not be read."""
     files, failures = _expand(inputs), 0
     job = _Job(model, options, outputs.draw is not None)
-    subjects = chain.from_iterable(map(_subjects, files))
+    remote = is_spreading()  # Asked now: joblib reads the subjects from threads of its own.
+    subjects = chain.from_iterable(_subjects(file, remote) for file in files)
     alone = len(files) == 1 and not is_video(next(iter(files)))
     if isinstance(model, Detector) and options and not alone:
         model.detect(np.zeros((256, 256), np.uint8), **options)  # A wrong option is one error.
     with outputs.opened(model, files) as write:
-        if is_spreading() or alone or not isinstance(model, Detector):
+        if remote or alone or not isinstance(model, Detector):
             batches = spread(_answer, job, batched(subjects, _BATCH))
         else:
             batches = map_in_order(lambda subject: _answer(job, [subject]), subjects)
@@ -75,9 +76,9 @@ def _expand(inputs: list[Path]) -> dict[Path, Path]:
     return files
 
 
-def _subjects(file: Path) -> Iterator[Subject | PartwiseError]:
+def _subjects(file: Path, remote: bool) -> Iterator[Subject | PartwiseError]:
     if not is_video(file):
-        yield Subject(file, file.absolute() if is_spreading() else file)
+        yield Subject(file, file.absolute() if remote else file)
         return
     try:
         from partwise.data.video import read_frames
