@@ -44,6 +44,16 @@ def few_images(material: Path) -> None:
     row(np.mean(scores), ", ".join(f"{score:.3f}" for score in scores))
 
 
+def seeds(material: Path) -> None:
+    """Pennfudan's test set is so small that the seed matters as much as the features."""
+    train, test = load_task(material, "pennfudan")
+    header("Pennfudan", "Mean AP50 of four seeds", "Each")
+    for backbone in (None, BACKBONE):
+        detectors = (pw.Detector(backbone=backbone, random_state=seed) for seed in range(4))
+        scores = [detector.fit(train).evaluate(test).ap50 for detector in detectors]
+        row(backbone or "HOG", np.mean(scores), ", ".join(f"{score:.4f}" for score in scores))
+
+
 def pooled_output(path: Path) -> np.ndarray:
     """The class token, after the model's own resizing and centre crop."""
     picture = ImageOps.cover(Image.open(path).convert("RGB"), (256, 256))
@@ -66,7 +76,12 @@ def classification(material: Path) -> None:
 
 
 def main() -> None:
-    tables = {"detection": detection, "few": few_images, "classification": classification}
+    tables = {
+        "detection": detection,
+        "few": few_images,
+        "seeds": seeds,
+        "classification": classification,
+    }
     parser = parser_for(__doc__)
     parser.add_argument("--tables", default=",".join(tables))
     arguments = parser.parse_args()

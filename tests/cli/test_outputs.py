@@ -77,8 +77,8 @@ def test_a_video_is_searched_frame_by_frame(cli, model_file, detector, figures, 
 
 def test_a_phones_video_is_read_upright(tmp_path):
     upright = texture(64, 48)
-    write_video(tmp_path / "clip.mov", [np.rot90(upright)] * 2, rotation=-90)
-    np.testing.assert_array_equal(next(read_frames(tmp_path / "clip.mov")).pixels, upright)
+    write_video(tmp_path / "clip.mkv", [np.rot90(upright)] * 2, rotation=-90)
+    np.testing.assert_array_equal(next(read_frames(tmp_path / "clip.mkv")).pixels, upright)
 
 
 @pytest.mark.parametrize("target", ["coco", "voc", "yolo", "csv.csv", "coco.json"])

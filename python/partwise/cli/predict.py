@@ -61,11 +61,8 @@ def _expand(inputs: list[Path]) -> dict[Path, Path]:
         if not path.is_dir():
             files[path] = Path(path.name)
             continue
-        images, videos = (
-            list(filter(kind, own))
-            for own in [visible_files(path)]
-            for kind in (is_image, is_video)
-        )
+        found = visible_files(path)
+        images, videos = list(filter(is_image, found)), list(filter(is_video, found))
         if not images and not videos:
             raise PartwiseError(f"{path}: holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
         if images and videos:
