@@ -43,9 +43,13 @@ def require_writable(path: PathLike) -> None:
         scratch.touch()
 
 
+def has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
 def require_unused(path: Path) -> None:
     """For annotations, which someone may have corrected since they were written."""
-    if any(path.iterdir()) if path.is_dir() else path.is_file() and path.stat().st_size:
+    if any(path.iterdir()) if path.is_dir() else has_content(path):
         raise PartwiseError(f"{path}: exists, and is kept; give another name, or remove it")
 
 

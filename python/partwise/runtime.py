@@ -42,10 +42,9 @@ def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
 def map_batched(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """The same for items so quick that handing them over singly would cost more than they do."""
     size = min(32, 1 + len(items) // (4 * _core.thread_count()))
-    batches = (items[first : first + size] for first in range(0, len(items), size))
     if len(items) == 1:
         return [function(items[0])]
-    results = map_in_order(lambda batch: [function(item) for item in batch], batches)
+    results = map_in_order(lambda batch: [function(item) for item in batch], batched(items, size))
     return list(chain.from_iterable(results))
 
 

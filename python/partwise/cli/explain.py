@@ -11,7 +11,7 @@ from partwise.cli.options import DataOptions, DetectOptions
 from partwise.data.load import load_dataset
 from partwise.data.splits import TEST_SPLITS
 from partwise.errors import PartwiseError
-from partwise.files import require_writable
+from partwise.files import has_content, require_writable
 from partwise.loading import read_models
 from partwise.report.page import write_report
 
@@ -24,11 +24,7 @@ def write_page(
     reading: DataOptions,
     backbone: str | None,
 ) -> None:
-    if (
-        output.is_file()
-        and output.stat().st_size
-        and output.suffix.lower() not in (".html", ".htm")
-    ):
+    if has_content(output) and output.suffix.lower() not in (".html", ".htm"):
         raise PartwiseError(f"{output}: exists and is no page, so it is kept; give another name")
     require_writable(output)
     data = everything = None

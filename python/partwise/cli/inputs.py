@@ -9,7 +9,7 @@ import partwise as pw
 from partwise.cli import tell
 from partwise.cli.options import DataOptions, DetectOptions, PlaneOptions
 from partwise.errors import PartwiseError, counted
-from partwise.files import require_writable
+from partwise.files import has_content, require_writable
 from partwise.progress import showing_progress
 from partwise.spreading import dask_cluster
 
@@ -69,12 +69,7 @@ def require_new_model_path(path: Path, inputs: Sequence[str]) -> None:
     """A model may replace a model, but no other file: that could be the user's labels."""
     from partwise.models.archive import is_archive
 
-    if (
-        path.is_file()
-        and path.stat().st_size
-        and path.suffix != ".partwise"
-        and not is_archive(path)
-    ):
+    if has_content(path) and path.suffix != ".partwise" and not is_archive(path):
         raise PartwiseError(f"{path}: exists and is no model, so it is kept; give another name")
     if path.resolve() in [Path(one).resolve() for one in inputs]:
         raise PartwiseError(f"{path}: is an input and would be overwritten; give another name")

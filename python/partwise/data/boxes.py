@@ -4,6 +4,9 @@ import numpy as np
 
 from partwise.arrays import Array
 
+LEAST_SIDE = 1.5
+"""Pixels. A narrower box is a dot or a stray click; VOC writes a single point as a box of one."""
+
 
 def sides(boxes: Array) -> Array:
     """Width and height."""
@@ -16,6 +19,10 @@ def areas(boxes: Array) -> Array:
 
 def clipped(boxes: Array, size: tuple[int, int]) -> Array:
     return np.clip(boxes, 0, np.array([*size, *size], boxes.dtype))
+
+
+def is_usable(boxes: Array, size: tuple[int, int]) -> Array:
+    return sides(clipped(boxes, size)).min(axis=1) >= LEAST_SIDE
 
 
 def intersections(first: Array, second: Array) -> Array:

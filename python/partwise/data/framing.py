@@ -27,9 +27,9 @@ def place_boxes(
     """`frame` is the user's choice, if any."""
     boxes = np.array([corners for corners, *_ in entry.objects], float).reshape(-1, 4)
 
-    def doubt(what: str, serious: bool = True) -> None:
+    def doubt(what: str) -> None:
         if len(boxes) and frame is None:
-            doubts.append(Doubt(str(entry.file), what, serious))
+            doubts.append(Doubt(str(entry.file), what))
 
     stored = frame == "stored"
     if frame in (None, "recorded") and header.orientation != 1:

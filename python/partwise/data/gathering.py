@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from partwise.arrays import Array
-from partwise.data.boxes import clipped, sides
+from partwise.data.boxes import LEAST_SIDE, clipped, is_usable, sides
 from partwise.data.dataset import Sample
 from partwise.data.decoding import Header, read_header
 from partwise.data.doubts import Doubt
@@ -19,9 +19,6 @@ from partwise.data.images import ImageLike
 from partwise.data.locate import ImageFinder
 from partwise.data.splits import splits_agree
 from partwise.errors import PartwiseError
-
-_DOT = 1.5
-"""Pixels. VOC writes a single point as a box of one."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +59,7 @@ class Gatherer:
         _, *columns = zip(*entry.objects, strict=True) if entry.objects else ([], [])
         with reading(entry.file):
             sample = replace(Sample.of(image, written, *columns), split=entry.split)
-        boxes, dots = sample.boxes, sides(sample.boxes).max(axis=1) < _DOT
+        boxes, dots = sample.boxes, sides(sample.boxes).max(axis=1) < LEAST_SIDE
         if self.point_size:
             centres = np.tile(boxes[dots, :2] + boxes[dots, 2:], 2) / 2
             boxes[dots] = centres + np.array([-0.5, -0.5, 0.5, 0.5]) * self.point_size
@@ -71,7 +68,7 @@ class Gatherer:
             "swapped corners were put in order": (sides(written) < 0).any(axis=1),
             "a box reaches outside the image": (np.abs(boxes - inside) > 2).any(axis=1) & ~dots,
             "a box has no area in the image, and is not trained on; --point-size PX makes boxes "
-            "of points": sides(inside).min(axis=1) < _DOT,
+            "of points": ~is_usable(boxes, header.upright_size),
             "a box is written twice": _repeats(boxes, sample.labels),
         }.items():
             if which.any():

@@ -46,9 +46,9 @@ class Explanation:
         if not (kernel := self.model.kernel):
             return []
         totals = self._shares(kernel).sum(axis=0)
-        names = [kernel.image_names[image] for image in kernel.support_images]
+        names, images = kernel.image_names, kernel.support_images
         best = [i for i in np.argsort(-totals)[:_SUPPORTS] if totals[i] > 0]
-        return [Support(names[i], kernel.support_boxes[i], float(totals[i])) for i in best]
+        return [Support(names[images[i]], kernel.support_boxes[i], float(totals[i])) for i in best]
 
     def _shares(self, kernel: KernelModel) -> Floats:
         vectors, weights = self.evidence[None], kernel.coefficients[0]

@@ -123,11 +123,11 @@ def _read_table(path: Path, names: dict[str, str], doubts: list[Doubt]) -> Itera
             "name its columns filename, class, xmin, ymin, xmax and ymax"
         )
     titles, columns, geometry = header.titles, header.columns, header.geometry
+    repeated_header = [title.strip() for title in titles]
     rows = [
         (line, cells)
         for line, cells in _rows(path, text, header.separator, header.line + 1)
-        if cells != [title.strip() for title in titles]
-        and not (cells[0][:1] == "#" and not any(cells[1:]))
+        if cells != repeated_header and not (cells[0][:1] == "#" and not any(cells[1:]))
     ]
     for line, cells in rows:
         if any(cells[len(titles) :]):

@@ -7,7 +7,7 @@ import numpy as np
 
 from partwise import _core
 from partwise.arrays import Array
-from partwise.data.boxes import areas, clipped, sides
+from partwise.data.boxes import areas, clipped, is_usable
 from partwise.data.dataset import Dataset, Sample
 from partwise.data.images import Deferred, ImageLike, Reading, read_pixels
 from partwise.data.intensity import learn_reading
@@ -22,8 +22,6 @@ from partwise.shelf import Shelf
 from partwise.spreading import portable
 
 Size = tuple[int, int]
-_LEAST_SIDE = 1.5
-"""Pixels. A narrower box is a stray click."""
 _NETWORK_SIDES = (448, 1344)
 _SMALL_OBJECT = 28
 """Pixels that a small object should have for the network: two tokens."""
@@ -54,10 +52,6 @@ class TrainingSet:
     stretch: int
     embedding: Embedding | None
     fingerprints: Array
-
-
-def is_usable(boxes: Array, size: Size) -> Array:
-    return sides(clipped(boxes, size)).min(axis=1) >= _LEAST_SIDE
 
 
 def prepare(data: Dataset, sizes: list[Size], labels: list[str], options: Options) -> TrainingSet:

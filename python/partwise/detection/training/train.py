@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from partwise.data.boxes import is_usable
 from partwise.data.dataset import Dataset, require_classes
 from partwise.data.images import image_size
 from partwise.detection.training.decision import decide
 from partwise.detection.training.examples import Examples, make_close_ups, make_scenes
-from partwise.detection.training.images import Size, TrainingSet, is_usable, prepare
+from partwise.detection.training.images import Size, TrainingSet, prepare
 from partwise.detection.training.kernel_stage import fit_kernel_stage
 from partwise.detection.training.latent import LatentTrainer
 from partwise.detection.training.options import Options
