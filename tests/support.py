@@ -39,6 +39,32 @@ def discs(count, seed=0, size=160, radii=(14, 24), per_image=3, label="disc"):
     return pw.Dataset.of(images, boxes, label)
 
 
+def wedges_and_discs(count, seed=0):
+    """A disc and two wedges, at any quarter turn, on dim texture."""
+    rng, images, boxes = np.random.default_rng(seed), [], []
+    for index in range(count):
+        picture = Image.fromarray(texture(160, 160, seed + index) // 3)
+        centres = np.column_stack([np.arange(3), rng.permutation(3)]) * 52 + 28
+        boxes.append(np.hstack([centres - 20, centres + 20]))
+        canvas = ImageDraw.Draw(picture)
+        canvas.ellipse(boxes[-1][0].tolist(), (230, 200, 180))
+        for centre in centres[1:]:
+            corners = np.array([-20 + 20j, 20 + 20j, -20j]) * 1j ** rng.integers(4)
+            canvas.polygon([tuple(centre + np.array([c.real, c.imag])) for c in corners], "white")
+        images.append(np.asarray(picture))
+    return pw.Dataset.of(images, boxes, [["disc", "wedge", "wedge"]] * count)
+
+
+def dim(image):
+    """As a microscope would: 16 bits, of which few are used."""
+    return (300 + 3 * image[..., 0].astype(np.uint16)).astype(np.uint16)
+
+
+def coarse_colour(pixels):
+    """The simplest backbone: the mean colour of each block."""
+    return pixels.reshape(pixels.shape[0] // 16, 16, -1, 16, 3).mean(axis=(1, 3))
+
+
 def write_coco(data, folder, name="train"):
     (folder / "images").mkdir(parents=True, exist_ok=True)
     names = list(data.classes)

@@ -9,7 +9,7 @@ from PIL import Image
 
 import partwise as pw
 from partwise.data.images import Reading, image_size, read_pixels, read_values
-from support import discs, shapes, texture, write_coco
+from support import dim, discs, shapes, texture, write_coco
 
 STACK = np.random.default_rng(0).integers(0, 4096, (3, 2, 20, 30), np.uint16)
 
@@ -60,11 +60,6 @@ def test_phones_formats(tmp_path, suffix):
     )
     np.testing.assert_allclose(read_pixels(path).astype(int), pixels, atol=3)
     assert image_size(path) == (96, 64)
-
-
-def dim(image):
-    """As a microscope would: 16 bits, of which few are used."""
-    return (300 + 3 * image[..., 0].astype(np.uint16)).astype(np.uint16)
 
 
 def test_the_intensity_range_is_learned_once(tmp_path):
