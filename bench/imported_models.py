@@ -25,6 +25,7 @@ from common import (
 )
 from partwise import _core
 from partwise.detection.evaluation import Ranking, Truth
+from partwise.detection.options import DetectOptions
 
 SGEMM = """
 import timeit, numpy, threadpoolctl
@@ -138,7 +139,9 @@ def huge_images(model: pw.Detector, photos: list[np.ndarray]) -> None:
         time, megapixels = seconds(lambda image=image: model.detect(image)), image.size / 3e6
         peak = peak_mb()
         tiled, whole = (
-            _core.Detector(model.models_).detect(image, 0, tile_cells=cells)
+            _core.Detector(model.models_).detect(
+                image, DetectOptions(threshold=0), tile_cells=cells
+            )
             for cells in (None, 10**9)
         )
         row(
@@ -146,7 +149,8 @@ def huge_images(model: pw.Detector, photos: list[np.ndarray]) -> None:
             f"{time:.2f}",
             time / megapixels,
             peak,
-            all(map(np.array_equal, tiled, whole)),
+            np.array_equal(tiled.boxes, whole.boxes)
+            and np.array_equal(tiled.margins, whole.margins),
         )
 
 

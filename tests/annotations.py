@@ -78,6 +78,48 @@ def table(folder, image):
     return write(folder / "a.csv", f"filename,class,xmin,ymin,xmax,ymax\n{image},cat,10,20,40,60\n")
 
 
+def write_json(path, document):
+    return write(path, json.dumps(document))
+
+
+def label_studio_task(image, *values, **extra):
+    size = {"original_width": 80, "original_height": 100}
+    results = [{"from_name": "label", "value": value, **size} for value in values]
+    return {"data": {"image": image}, "annotations": [{"result": results}], **extra}
+
+
+def label_studio(folder, image):
+    box = {"x": 12.5, "y": 20, "width": 37.5, "height": 40, "rectanglelabels": ["cat"]}
+    return write_json(folder / "project.json", [label_studio_task(image, box)])
+
+
+def via(folder, image):
+    shape = {"name": "rect", "x": 10, "y": 20, "width": 30, "height": 40}
+    region = {"shape_attributes": shape, "region_attributes": {"animal": "cat"}}
+    return write_json(folder / "via.json", {"key": {"filename": image, "regions": [region]}})
+
+
+def createml(folder, image):
+    box = {"label": "cat", "coordinates": {"x": 25, "y": 40, "width": 30, "height": 40}}
+    return write_json(folder / "labels.json", [{"image": image, "annotations": [box]}])
+
+
+def dota(folder, image):
+    return write(_own_file(folder, image, ".txt"), "gsd:0.1\n25 20 40 30 25 60 10 50 cat 0\n")
+
+
+def geojson(folder, image):
+    geometry = {"type": "Polygon", "coordinates": [[[10, 20], [40, 30], [20, 60], [10, 20]]]}
+    feature = {"type": "Feature", "geometry": geometry, "properties": {"label": "cat"}}
+    return write_json(_own_file(folder, image, ".geojson"), [feature])
+
+
+def fiji(folder, image):
+    name = PureWindowsPath(image).name
+    rows = f" ,Label,BX,BY,Width,Height,Class\n1,{name}:0040-0025,10,20,30,40,cat\n"
+    return write(folder / "Results.csv", rows)
+
+
 WRITERS = {
     "coco": coco,
     "voc": voc,
@@ -87,4 +129,10 @@ WRITERS = {
     "pascal-1.00": pascal,
     "yolo": yolo,
     "csv": table,
+    "label-studio": label_studio,
+    "via": via,
+    "createml": createml,
+    "dota": dota,
+    "geojson": geojson,
+    "fiji": fiji,
 }

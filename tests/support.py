@@ -103,8 +103,8 @@ def random_star(seed=0, features=None, **settings):
     return StarModel(features, components, **{"first_level": 0, "padding": (5, 4), **settings})
 
 
-def detector_of(star, name="thing"):
-    model = ClassModel(name, star, Suppression(), 1.0, 0.0, 0.5)
+def detector_of(star, name="thing", **more):
+    model = ClassModel(name, star, Suppression(), 1.0, 0.0, 0.5, **more)
     return pw.Detector.from_saved(SavedDetector((model,), {}))
 
 

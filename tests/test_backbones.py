@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from safetensors.numpy import load_file, save_file
 
 import partwise as pw
 import twins
@@ -167,6 +168,49 @@ def test_a_repositorys_code_is_not_run(tiny_resnet, tmp_path):
     with pytest.raises(pw.PartwiseError, match="architecture that Transformers has"):
         backbones.open_network(folder)
     assert not (tmp_path / "ran").exists()
+
+
+SMALL = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+
+
+def tiny_network(folder, model, config, **settings):
+    transformers = pytest.importorskip("transformers", reason="needs the extra 'backbone'")
+    options = getattr(transformers, f"{config}Config")(**SMALL, **settings)
+    getattr(transformers, model)(options).save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text('{"do_normalize": false}')
+    return folder
+
+
+def test_missing_weights_are_refused_only_where_they_are_needed(tmp_path):
+    # A classifier's file has no pooler, which the map does not pass through.
+    tiny_network(tmp_path / "whole", "ViTForImageClassification", "ViT")
+    assert backbones.open_network(tmp_path / "whole").stride == 16
+    weights = load_file(file := tiny_network(tmp_path, "ViTModel", "ViT") / "model.safetensors")
+    kept = {name: values.copy() for name, values in weights.items() if "cls_token" not in name}
+    save_file(kept, file, {"format": "pt"})
+    with pytest.raises(pw.PartwiseError, match="lack weights"):
+        backbones.open_network(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("Yolos", {"num_detection_tokens": 1}, "no grid"),
+        ("ViTMAE", {}, "no grid"),
+        ("ViTMAE", {"mask_ratio": 0.0}, "shuffled"),
+    ],
+)
+def test_tokens_that_are_no_grid_are_refused(tmp_path, name, settings, message):
+    tiny_network(tmp_path, f"{name}Model", name, **settings)
+    with pytest.raises(pw.PartwiseError, match=message):
+        backbones.open_network(tmp_path)
+
+
+def test_a_network_of_another_library_is_one_line(tiny_resnet):
+    folder, _ = tiny_resnet
+    (folder / "config.json").write_text('{"architecture": "resnet18", "pretrained_cfg": {}}')
+    with pytest.raises(pw.PartwiseError, match=r"^[^\n]*architecture that Transformers has[^\n]*$"):
+        backbones.open_network(folder)
 
 
 def test_no_network(tiny_resnet, monkeypatch, capsys):

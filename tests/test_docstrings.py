@@ -1,8 +1,11 @@
 import doctest
 import importlib
 import pkgutil
+from importlib.util import find_spec
 
 import partwise
+
+NEED_AN_EXTRA = {"partwise.backbones.hub": "transformers"}
 
 
 def test_the_examples_in_docstrings_run():
@@ -10,6 +13,7 @@ def test_the_examples_in_docstrings_run():
         m.name
         for m in pkgutil.walk_packages(partwise.__path__, "partwise.")
         if "__main__" not in m.name
+        and (m.name not in NEED_AN_EXTRA or find_spec(NEED_AN_EXTRA[m.name]))
     ]
     results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.attempted for result in results) > 10

@@ -15,11 +15,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
+from safetensors.numpy import save_file
 
 import partwise as pw
 from annotations import WRITERS, picture, write
 from partwise import _core
 from partwise.data.images import read_pixels
+from partwise.detection.options import DetectOptions
+from partwise.models.archive import Archive, _checksum
 from partwise.models.types import FeatureSpec, KernelTerm, Suppression
 from support import discs, texture
 
@@ -76,7 +79,7 @@ def test_damaged_annotations(tmp_path, name, changes):
         assert all(np.isfinite(sample.boxes).all() for sample in pw.load_dataset(folder))
 
 
-@pytest.mark.parametrize("name", ["coco", "labelme"])
+@pytest.mark.parametrize("name", ["coco", "labelme", "label-studio", "via", "createml", "geojson"])
 @settings(max_examples=120)
 @given(st.data())
 def test_json_of_the_wrong_types(tmp_path, name, data):
@@ -137,8 +140,43 @@ def test_a_model_with_any_one_value_changed(model, data):
             st.sampled_from(["star", "star", "kernel", "suppression", "slope", "stretch"])
         )
         changed = replace(model, **{part: with_one_change(getattr(model, part), data, values_like)})
-        boxes = _core.Detector([changed]).detect(discs(1, size=64, per_image=1)[0].image, 0)[0]
+        boxes = (
+            _core.Detector([changed])
+            .detect(discs(1, size=64, per_image=1)[0].image, DetectOptions(0))
+            .boxes
+        )
         assert np.isfinite(boxes).all()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["pyramid-match", "object-to-class", "structure", "combined"])
+@settings(max_examples=80)
+@given(st.data())
+def test_a_classifier_file_with_any_one_value_changed(tmp_path, name, data):
+    """It is refused when it is opened, or else it works."""
+    archive = Archive(RELEASED.with_stem(name))
+    header, tensors = {"format": 2, "kind": name}, dict(archive._tensors)
+
+    def values_like(value):
+        if isinstance(value, str) and value in tensors:
+            array = tensors[value]
+            odd = [array[:-1], array[..., 1:], array[None], array.astype(np.float32) * -1e30]
+            tensors[value] = data.draw(any_array | st.sampled_from(odd))
+            return st.just(value)
+        return wholes | st.sampled_from([None, "nan", "inf", "x", 0.5, 1e30, []])
+
+    header["model"] = with_one_change(archive._model, data, values_like)
+    tensors = {key: np.ascontiguousarray(array) for key, array in tensors.items()}
+    header["checksum"] = _checksum(header, tensors)
+    save_file(tensors, path := tmp_path / "model", {"partwise": json.dumps(header)})
+    try:
+        model = pw.load(path)
+    except pw.PartwiseError as error:
+        assert str(error).startswith(str(path)) or "backbone" in str(error)
+        return
+    images = [texture(40, 50)]
+    assert np.isfinite(model.predict_proba(images)).all()
+    assert len(model.explain(images)) == 1 and model.validation_.accuracy >= 0
 
 
 @settings(max_examples=100)

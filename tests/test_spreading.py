@@ -100,10 +100,11 @@ def test_a_worker_may_be_killed_midway(cluster, detector, figures, work):
         assert_same_detections(there, here)
 
 
-def test_classifiers_and_joblibs_own_processes():
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_classifiers_and_joblibs_own_processes(backend):
     images, labels = shapes(5)
     local = pw.StructureKernelClassifier(parts=1).fit(images, labels).margins(images)
-    with joblib.parallel_config("loky", n_jobs=2):
+    with joblib.parallel_config(backend, n_jobs=2):
         spread_out = pw.StructureKernelClassifier(parts=1).fit(images, labels).margins(images)
     np.testing.assert_array_equal(spread_out, local)
 

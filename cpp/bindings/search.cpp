@@ -113,26 +113,56 @@ void bind_star_search(py::module_& module) {
       });
 }
 
-py::tuple detect(const Detector& detector, py::handle pixels, std::optional<float> threshold,
-                 std::optional<float> min_size, std::optional<float> max_size,
-                 std::optional<float> overlap, bool exhaustive, bool regress_boxes,
-                 std::optional<int> tile_cells, bool keep_evidence) {
+struct Detections {
+  std::vector<Detection> items;
+};
+
+Detections detect(const Detector& detector, py::handle pixels, py::handle chosen,
+                  bool keep_evidence, std::optional<int> tile_cells) {
   const ImageView view = image_from(pixels);
-  DetectOptions options = {threshold, min_size, max_size, overlap, exhaustive, regress_boxes};
-  options.keep_evidence = keep_evidence;
-  options.tile_cells = tile_cells.value_or(options.tile_cells);
-  const std::vector<Detection> found = without_gil([&] { return detector.detect(view, options); });
-  std::vector<Box> parts;
-  for (const Detection& one : found) parts.insert(parts.end(), one.parts.begin(), one.parts.end());
-  py::list evidence;
-  for (const Detection& one : found) {
-    if (keep_evidence) evidence.append(Array<float>(std::ssize(one.evidence), one.evidence.data()));
-  }
-  return py::make_tuple(
-      boxes_of(found), column(found, &Detection::score), column(found, &Detection::margin),
-      column(found, &Detection::label), column(found, &Detection::component),
-      column(found, &Detection::angle), to_array(parts),
-      column(found, [](const Detection& one) { return std::ssize(one.parts); }), evidence);
+  const Node node(chosen);
+  const auto optional = [&](const char* name) {
+    return node.has(name) ? std::optional(tree::real(node[name])) : std::nullopt;
+  };
+  const DetectOptions options = {.threshold = optional("threshold"),
+                                 .min_size = optional("min_size"),
+                                 .max_size = optional("max_size"),
+                                 .overlap = optional("overlap"),
+                                 .exhaustive = node["exhaustive"].number() != 0,
+                                 .regress_boxes = node["regress_boxes"].number() != 0,
+                                 .tile_cells = tile_cells.value_or(DetectOptions().tile_cells),
+                                 .keep_evidence = keep_evidence};
+  return {without_gil([&] { return detector.detect(view, options); })};
+}
+
+void bind_detections(py::module_& module) {
+  const auto of = [](auto field) {
+    return [field](const Detections& self) { return column(self.items, field); };
+  };
+  py::class_<Detections>(module, "Detections")
+      .def_property_readonly("boxes", [](const Detections& self) { return boxes_of(self.items); })
+      .def_property_readonly("scores", of(&Detection::score))
+      .def_property_readonly("margins", of(&Detection::margin))
+      .def_property_readonly("labels", of(&Detection::label))
+      .def_property_readonly("components", of(&Detection::component))
+      .def_property_readonly("angles", of(&Detection::angle))
+      .def_property_readonly("part_counts",
+                             of([](const Detection& one) { return std::ssize(one.parts); }))
+      .def_property_readonly("part_boxes",
+                             [](const Detections& self) {
+                               std::vector<Box> parts;
+                               for (const Detection& one : self.items) {
+                                 parts.insert(parts.end(), one.parts.begin(), one.parts.end());
+                               }
+                               return to_array(parts);
+                             })
+      .def_property_readonly("evidence", [](const Detections& self) {
+        py::list vectors;
+        for (const Detection& one : self.items) {
+          vectors.append(Array<float>(std::ssize(one.evidence), one.evidence.data()));
+        }
+        return vectors;
+      });
 }
 
 py::tuple suppressed(const Array<double>& boxes, const Array<float>& scores, py::handle rule) {
@@ -148,15 +178,13 @@ py::tuple suppressed(const Array<double>& boxes, const Array<float>& scores, py:
 void bind_search(py::module_& module) {
   bind_candidates(module);
   bind_star_search(module);
+  bind_detections(module);
   py::class_<Detector>(module, "Detector")
       .def(py::init([](const py::iterable& models) {
         return Detector(tree::each(Node(models), tree::class_model<Node>));
       }))
-      .def("detect", detect, py::arg("pixels"), py::arg("threshold") = py::none(),
-           py::arg("min_size") = py::none(), py::arg("max_size") = py::none(),
-           py::arg("overlap") = py::none(), py::arg("exhaustive") = false,
-           py::arg("regress_boxes") = true, py::arg("tile_cells") = py::none(),
-           py::arg("keep_evidence") = false);
+      .def("detect", detect, py::arg("pixels"), py::arg("options"),
+           py::arg("keep_evidence") = false, py::arg("tile_cells") = py::none());
   module.def("suppress", suppressed);
   module.def(
       "distance_transform",

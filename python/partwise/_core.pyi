@@ -4,6 +4,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from partwise.arrays import Array, Floats, Frame
+from partwise.detection.options import DetectOptions
 from partwise.models.types import (
     ClassModel,
     FeatureSpec,
@@ -82,20 +83,26 @@ class StarSearch:
         self, pyramid: Pyramid, boxes: Array, min_overlap: float, overlap_reward: float, /
     ) -> Candidates: ...
 
+class Detections:
+    boxes: Array
+    scores: Floats
+    margins: Floats
+    labels: Array
+    components: Array
+    angles: Floats
+    part_counts: Array
+    part_boxes: Array
+    evidence: list[Floats]
+
 class Detector:
     def __init__(self, models: Iterable[ClassModel], /) -> None: ...
     def detect(
         self,
         pixels: Frame,
-        threshold: float | None = None,
-        min_size: float | None = None,
-        max_size: float | None = None,
-        overlap: float | None = None,
-        exhaustive: bool = False,
-        regress_boxes: bool = True,
-        tile_cells: int | None = None,
+        options: DetectOptions,
         keep_evidence: bool = False,
-    ) -> tuple[Array, Floats, Floats, Array, Array, Floats, Array, Array, list[Floats]]: ...
+        tile_cells: int | None = None,
+    ) -> Detections: ...
 
 class StructureKernel:
     def __init__(

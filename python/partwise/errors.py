@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
+from typing import Any
 
 
 class PartwiseError(ValueError):
@@ -37,26 +38,46 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def shown(value: object) -> str:
+    """A value for a message, on one short line."""
+    text = repr(value)
+    return text if len(text) <= 60 and "\n" not in text else f"of the type {type(value).__name__}"
+
+
 def counted(count: int, noun: str) -> str:
     """'1 box', '2 boxes'."""
     return f"{count} {noun}" + ("" if count == 1 else "es" if noun[-1] in "sx" else "s")
 
 
+def as_list(name: str, items: Any) -> list[Any]:
+    if isinstance(items, str) or not isinstance(items, Iterable) or getattr(items, "ndim", 1) == 0:
+        raise PartwiseError(f"{name} is {shown(items)}, but must be a list, even for one")
+    return list(items)
+
+
 def require_whole(name: str, value: object, low: int, high: int) -> None:
     if not isinstance(value, (int, Integral)) or not low <= int(value) <= high:
-        raise PartwiseError(f"{name} is {value!r}, but must be a whole number from {low} to {high}")
+        raise PartwiseError(
+            f"{name} is {shown(value)}, but must be a whole number from {low} to {high}"
+        )
 
 
 def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise PartwiseError(f"{name} is {value!r}, but must be one of {listing(choices)}")
+        raise PartwiseError(f"{name} is {shown(value)}, but must be one of {listing(choices, 30)}")
 
 
-def require_seed(value: object) -> None:
-    if value is not None:
-        require_whole("random_state", value, 0, 2**63)
+def require_flag(name: str, value: object) -> None:
+    if getattr(value, "ndim", 0) or value not in (False, True):
+        raise PartwiseError(f"{name} is {shown(value)}, but must be True or False")
+
+
+def require_number(name: str, value: object, low: float = 0, high: float = math.inf) -> None:
+    if not isinstance(value, (float, Real)) or not low <= float(value) <= high:
+        span = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
+        raise PartwiseError(f"{name} is {shown(value)}, but must be a number {span}")
 
 
 def require_positive(name: str, value: object) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise PartwiseError(f"{name} is {value!r}, but must be a number above 0")
+        raise PartwiseError(f"{name} is {shown(value)}, but must be a number above 0")

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from partwise import _core
 from partwise.arrays import Floats
-from partwise.data.decoding import MAX_PIXELS
 from partwise.data.images import ImageLike, read_pixels
-from partwise.errors import PartwiseError, require_whole
+from partwise.data.raster import MAX_PIXELS
+from partwise.errors import PartwiseError, require_positive, require_whole
 from partwise.models.types import FeatureSpec
 
 HOG_CHANNELS = 31
@@ -43,10 +43,9 @@ def resize(image: ImageLike, scale: float, *, channels: str = "rgb") -> Floats:
     (7, 14, 3)
     """
     pixels = read_pixels(image, channels)
-    if not (scale > 0 and scale * scale * pixels.shape[0] * pixels.shape[1] <= MAX_PIXELS):
-        raise PartwiseError(
-            f"scale is {scale}, but must be above 0 and give {MAX_PIXELS:,} pixels at most"
-        )
+    require_positive("scale", scale)
+    if not (scale * scale * pixels.shape[0] * pixels.shape[1] <= MAX_PIXELS):
+        raise PartwiseError(f"scale is {scale}, but must give {MAX_PIXELS:,} pixels at most")
     height, width = (max(1, math.floor(side * scale + 0.5)) for side in pixels.shape[:2])
     planes = _core.resize(pixels, width, height, 1)
     return planes[0] if len(planes) == 1 else planes.transpose(1, 2, 0)
@@ -110,7 +109,7 @@ def distance_transform(
     ([[0.0, 2.0, 3.0]], [[0, 2, 2]])
     """
     try:
-        values, (ax, bx, ay, by) = np.ascontiguousarray(scores, np.float32), deformation
+        values, (ax, bx, ay, by) = np.ascontiguousarray(scores, np.float32), map(float, deformation)
     except (TypeError, ValueError):
         raise PartwiseError(
             "give scores as rows x columns, and deformation as (ax, bx, ay, by)"

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union, overload
 
 import partwise
 from partwise.data.images import Reading
 from partwise.detection.detector import Detector, SavedDetector
 from partwise.errors import PartwiseError, require_choice
-from partwise.files import PathLike
+from partwise.files import PathLike, as_path
 from partwise.models.archive import Archive, is_archive
 
+if TYPE_CHECKING:
+    from partwise.classification.base import Classifier
+
+Model: TypeAlias = Union[Detector, "Classifier"]
 _SHIPPED = Path(__file__).with_name("shipped")
 _CLASSIFIERS = {
     "combined": "ImageClassifier",
@@ -20,13 +24,29 @@ _CLASSIFIERS = {
 }
 
 
+@overload
+def load(
+    path: Literal["person"],
+    *more: PathLike,
+    backbone: Any = None,
+    channel: int | None = None,
+    page: int | None = None,
+) -> Detector: ...
+@overload
 def load(
     path: PathLike,
     *more: PathLike,
     backbone: Any = None,
     channel: int | None = None,
     page: int | None = None,
-) -> Any:
+) -> Model: ...
+def load(
+    path: PathLike,
+    *more: PathLike,
+    backbone: Any = None,
+    channel: int | None = None,
+    page: int | None = None,
+) -> Model:
     """The detector or classifier in a .partwise file, a voc-release5 .mat or an OpenCV dpm .xml.
 
     "person" is the model that comes with Partwise. Several files give one detector that finds the
@@ -42,14 +62,11 @@ def classifier_type(method: str) -> Any:
     return getattr(partwise, _CLASSIFIERS[method])
 
 
-def read_models(paths: Sequence[PathLike]) -> Any:
+def read_models(paths: Sequence[PathLike]) -> Model:
     """Without opening any backbone."""
     if len(paths) > 1:
-        models = {one: read_models([one]) for one in paths}
-        if others := [one for one, model in models.items() if not isinstance(model, Detector)]:
-            raise PartwiseError(f"{others[0]}: is a classifier; only detectors can be combined")
-        return Detector.combine(models.values())
-    path = Path(paths[0])
+        return Detector.combine(map(_read_detector, dict.fromkeys(paths)))
+    path = as_path("path", paths[0])
     if paths[0] == "person" and not path.is_file():
         path = _SHIPPED / "person.partwise"
     try:
@@ -66,7 +83,13 @@ def read_models(paths: Sequence[PathLike]) -> Any:
         ) from None
 
 
-def _read(file: Path) -> Any:
+def _read_detector(path: PathLike) -> Detector:
+    if not isinstance(model := read_models([path]), Detector):
+        raise PartwiseError(f"{path}: is a classifier; only detectors can be combined")
+    return model
+
+
+def _read(file: Path) -> Model:
     if is_archive(file):
         archive = Archive(file)
         if archive.kind in _CLASSIFIERS:

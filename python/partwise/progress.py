@@ -22,6 +22,9 @@ def showing_progress(wanted: bool = True) -> Iterator[None]:
     from rich.console import Console
 
     console = Console(stderr=True)
+    if not (console.is_terminal or console.is_jupyter):
+        yield
+        return
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -30,7 +33,6 @@ def showing_progress(wanted: bool = True) -> Iterator[None]:
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not (console.is_terminal or console.is_jupyter),
     ) as bars:
         token = _bars.set(bars)
         try:

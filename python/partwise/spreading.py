@@ -12,10 +12,12 @@ from typing import Any, TypeVar
 
 from partwise import _core
 from partwise.errors import PartwiseError, needing_extra
-from partwise.runtime import Item, Result
+from partwise.runtime import Item, Result, batched
 
 Shared = TypeVar("Shared")
 _SECONDS_TO_CONNECT = 10
+_TASKS_FOR_A_WORKER = 8
+"""At a time, for a back end that cannot stream its results."""
 _in_task = ContextVar("in_task", default=False)
 
 
@@ -39,11 +41,20 @@ def spread(
     if not is_spreading():
         return (function(shared, item) for item in items)
     from joblib import Parallel, delayed
+    from joblib.parallel import effective_n_jobs, get_active_backend
 
     # Bytes travel within their task. joblib would leave arrays on one worker, to die with it.
     packed = pickle.dumps((function, shared))
     tasks = (delayed(_run)(packed, pickle.dumps(item)) for item in items)
-    return Parallel(return_as="generator", batch_size=1)(tasks)
+    if get_active_backend()[0].supports_return_generator:
+        return Parallel(return_as="generator", batch_size=1)(tasks)
+
+    def in_rounds() -> Iterator[Result]:
+        with Parallel(batch_size=1) as parallel:
+            for some in batched(tasks, _TASKS_FOR_A_WORKER * effective_n_jobs(None)):
+                yield from parallel(some)
+
+    return in_rounds()
 
 
 @contextmanager

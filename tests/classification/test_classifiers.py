@@ -113,7 +113,7 @@ def test_evaluation_counts_confusions():
 def test_mistakes_are_explained():
     for model, inputs, message in [
         (pw.ImageClassifier(), (TRAIN[0], ["a"] * 24), "two classes"),
-        (pw.ImageClassifier(), (TRAIN[0], ["a", "b"]), "24 images and 2 labels"),
+        (pw.ImageClassifier(), (TRAIN[0], ["a", "b"]), "24 images but 2 labels"),
         (pw.ImageClassifier(), ("photo.jpg", ["a"]), "a list of images"),
         (pw.StructureKernelClassifier(parts=-1), TRAIN, "parts is -1"),
         (pw.PyramidMatchClassifier(words=8, C=0), TRAIN, "C is 0"),

@@ -61,6 +61,20 @@ def test_info(cli, model_file):
     assert "support vectors" in cli("info", model_file).stdout
 
 
+def test_version_and_help(cli):
+    assert cli("--version").stdout == f"partwise {pw.__version__}\n"
+    assert "predict" in cli().stdout and "--rename" in cli("train", "--help").stdout
+
+
+def test_a_closed_output_and_a_link_to_itself(cli, model_file, figures_folder, tmp_path):
+    (tmp_path / "in").mkdir()
+    shutil.copy(figures_folder / "images/test-0.png", tmp_path / "in")
+    cli("predict", model_file, "in", "--counts", "n.csv", preexec_fn=lambda: os.close(1))
+    assert "test-0.png" in (tmp_path / "n.csv").read_text()
+    (tmp_path / "in/self.png").symlink_to("self.png")
+    assert "self.png" in cli("predict", model_file, "in", "--draw", "out", status=2).stderr
+
+
 def test_demo(cli, tmp_path):
     assert "figure" in cli("demo", "-o", "shown").stdout
     assert len(list((tmp_path / "shown").glob("*.jpg"))) == 12
@@ -84,6 +98,10 @@ def test_demo(cli, tmp_path):
         ("predict MODEL gone.jpg", "gone.jpg: no such file"),
         ("predict MODEL DATA --threshold 50", "threshold is 50"),
         ("evaluate MODEL DATA --split val", "no split 'val'"),
+        ("predict MODEL DATA --treshold 0.5", "--treshold"),
+        ("predict MODEL DATA --threshold high", "Invalid value for '--threshold'"),
+        ("train DATA", "--output"),
+        ("trian DATA", "trian"),
     ],
 )
 def test_a_mistake_is_one_line(cli, figures_folder, model_file, arguments, message):

@@ -14,8 +14,7 @@ import pytest
 import partwise as pw
 from annotations import picture
 from partwise.data.images import read_pixels
-from partwise.data.video import read_frames
-from support import detector_of, discs, random_star, texture, write_coco
+from support import detector_of, discs, random_star, write_coco
 
 
 def rows_of(path):
@@ -23,12 +22,10 @@ def rows_of(path):
         return list(csv.reader(file))
 
 
-def write_video(path, frames, rate=10, rotation=0):
+def write_video(path, frames, rate=10):
     with av.open(path, "w") as container:
         stream = container.add_stream("ffv1", rate)
         stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], "bgr0"
-        if rotation:
-            stream.set_display_rotation(rotation)
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.copy(), "rgb24")))
         container.mux(stream.encode())
@@ -73,12 +70,6 @@ def test_a_video_is_searched_frame_by_frame(cli, model_file, detector, figures, 
     expected = np.asarray(detector.detect(frames[0]).draw(frames[0]))
     marks = (expected != frames[0]).any(axis=2)
     assert np.abs(shown - expected)[marks].mean() < np.abs(shown - frames[0])[marks].mean()
-
-
-def test_a_phones_video_is_read_upright(tmp_path):
-    upright = texture(64, 48)
-    write_video(tmp_path / "clip.mkv", [np.rot90(upright)] * 2, rotation=-90)
-    np.testing.assert_array_equal(next(read_frames(tmp_path / "clip.mkv")).pixels, upright)
 
 
 @pytest.mark.parametrize("target", ["coco", "voc", "yolo", "csv.csv", "coco.json"])
@@ -145,6 +136,9 @@ def test_dots_train_with_a_point_size(cli, tmp_path):
     assert (detector.mirror, detector.rotations) == (False, 2)
     score = detector.evaluate(discs(5, seed=50, radii=(15, 16))).classes["disc"]
     assert score.ap50 > 0.95 and score.count_error == 0
+    assert json.loads(cli("evaluate", "model", tmp_path, "--json").stdout)["ap50"] > 0.95
+    detector_of(random_star(), "disc").save(tmp_path / "other")
+    assert "give --point-size" in cli("evaluate", "other", tmp_path, status=2).stderr
 
 
 def test_a_dlib_model_is_recognised(cli, tmp_path):

@@ -119,7 +119,7 @@ def test_an_export_with_leaked_and_stretched_copies(tmp_path):
             yolo(tmp_path / split, name)
     with pytest.warns(pw.PartwiseWarning) as doubts:
         assert photos_of(s.image for s in pw.load_dataset(tmp_path, split="train")) == {"1", "2"}
-    stretched, leaked = (str(one.message) for one in doubts)
+    leaked, stretched = (str(one.message) for one in doubts)
     assert "--stretch" in stretched and COPIES[0] in leaked
 
 

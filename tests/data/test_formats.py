@@ -55,7 +55,7 @@ def test_tables_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a.jpg,1,2,3,4,cat", "no header that names an image and a box"),
+        ("a.jpg,5,6,3,4,cat", "no header that names an image and a box"),
         ("image,x1,y1,x2,y2\na.jpg,1,5,2,5,3,4", "line 2: has more cells"),
         ('image,x1,y1,x2,y2\na.jpg,1,2,"1,234",4', "line 2: 1,234 could be"),
         ("image,x1,y1,x2,y2\n\na.jpg,1,2,,4", "line 3: x2 is ''"),

@@ -11,6 +11,7 @@ from PIL import Image
 
 import partwise as pw
 from partwise.data import decoding
+from partwise.data.boxes import clipped, overlaps
 from support import discs, texture, write_coco
 
 
@@ -45,7 +46,8 @@ def test_large_photos_are_decoded_once_and_learned_small(tmp_path, monkeypatch):
     test = enlarged(discs(3, seed=50))
     assert detector.evaluate(test).ap50 > 0.95
     support = detector.explain(test[0].image)[0].supports[0]
-    assert np.abs(train[int(support.image[0])].boxes - support.box).max(axis=1).min() < 100
+    inside = clipped(support.box[None], (1920, 1920))
+    assert overlaps(inside, train[int(support.image[0])].boxes).max() > 0.6
     assert (
         len(detector.detect(discs(1, seed=50, size=480, radii=(50, 60))[0].image, min_size=80)) == 3
     )

@@ -10,6 +10,7 @@ import partwise as pw
 import twins
 from partwise import _core
 from partwise.data.boxes import clipped, overlaps
+from partwise.detection.options import DetectOptions
 from partwise.models.pruning import partial_margins
 from partwise.models.types import Component, FeatureSpec, StarModel, Suppression, View, mirror_cells
 from support import assert_same_detections, detector_of, random_star, texture
@@ -165,13 +166,13 @@ def test_tiles_change_no_result(instruction_set, detector, figures, exhaustive):
     for model in (detector, linear):
         whole, tiled = (
             _core.Detector(model.models_).detect(
-                mosaic, threshold=0, exhaustive=exhaustive, tile_cells=cells
+                mosaic, DetectOptions(threshold=0, exhaustive=exhaustive), tile_cells=cells
             )
             for cells in (10**8, 12_000 if exhaustive else 3000)
         )
-        assert len(whole[0]) > 10
-        for ours, theirs in zip(whole, tiled, strict=True):
-            np.testing.assert_array_equal(ours, theirs)
+        assert len(whole.boxes) > 10
+        for name in ("boxes", "scores", "margins", "components", "part_boxes"):
+            np.testing.assert_array_equal(getattr(whole, name), getattr(tiled, name))
 
 
 def test_threads_change_no_result(detector, figures):

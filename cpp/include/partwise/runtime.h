@@ -15,8 +15,8 @@ std::string instruction_set();
 /// Not to be called while anything is being computed.
 void use_instruction_set(const std::string& name);
 
-/// Threads that a call from this thread uses. By default OpenMP's number, within the container's
-/// CPU quota.
+/// Threads that a call from this thread uses. By default OMP_NUM_THREADS or every core, within the
+/// container's CPU quota.
 int thread_count();
 /// Sets thread_count() for the whole process; 0 restores the default.
 void set_thread_count(int count);

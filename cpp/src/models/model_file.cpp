@@ -13,7 +13,7 @@ namespace partwise {
 namespace {
 
 using Json = nlohmann::json;
-constexpr int kFormatVersion = 2;
+constexpr int kFormatVersion = 3;
 
 struct Tensors {
   Json index;
@@ -49,12 +49,15 @@ class Node {
   }
 
   [[nodiscard]] tree::Tensor tensor() const {
-    const Json& entry = tensors_->index.at(text());
-    const auto [first, end] = entry.at("data_offsets").get<std::pair<std::size_t, std::size_t>>();
+    const Node entry(tensors_->index.at(text()), *tensors_);
+    const auto offsets = tree::exactly<2>(entry["data_offsets"]);
+    const int first = tree::whole(offsets[0]), end = tree::whole(offsets[1]);
+    require(0 <= first && first <= end, "a tensor ends before it starts");
     const std::string_view bytes = tensors_->data.substr(first, end - first);
-    const auto type = entry.at("dtype").get<std::string>();
+    const std::string type = entry["dtype"].text();
     require(type == "F32" || type == "F64" || type == "I8", "a tensor has the type ", type);
-    tree::Tensor tensor = {entry.at("shape").get<std::vector<Eigen::Index>>(),
+    const std::vector<int> shape = tree::each(entry["shape"], tree::whole<Node>);
+    tree::Tensor tensor = {{shape.begin(), shape.end()},
                            type == "F32"   ? values_of<float>(bytes)
                            : type == "F64" ? values_of<double>(bytes)
                                            : values_of<std::int8_t>(bytes)};
@@ -98,11 +101,19 @@ ModelFile parse(std::string_view content) {
 
 }  // namespace
 
+ModelFile read_model(std::string_view content) {
+  try {
+    return parse(content);
+  } catch (const std::exception& error) {
+    throw std::invalid_argument(error.what());
+  }
+}
+
 ModelFile read_model_file(const std::filesystem::path& path) {
   try {
     std::string content(std::filesystem::file_size(path), '\0');
     std::ifstream(path, std::ios::binary).read(content.data(), std::ssize(content));
-    return parse(content);
+    return read_model(content);
   } catch (const std::exception& error) {
     throw std::invalid_argument(path.string() + ": cannot be read as a detector: " + error.what());
   }

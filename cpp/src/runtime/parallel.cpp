@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <cmath>
+#include <cstdlib>
 #include <exception>
 #include <fstream>
 #include <thread>
@@ -30,7 +31,10 @@ thread_local bool helper = false;
 
 int default_thread_count() {
 #ifdef _OPENMP
-  int count = omp_get_max_threads();
+  // Not omp_get_max_threads(), which threadpoolctl lowers for a while.
+  const char* asked = std::getenv("OMP_NUM_THREADS");
+  const long chosen = asked == nullptr ? 0 : std::strtol(asked, nullptr, 10);
+  int count = chosen > 0 ? static_cast<int>(std::min(chosen, 1024L)) : omp_get_num_procs();
 #else
   int count = 1;
 #endif

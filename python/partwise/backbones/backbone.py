@@ -12,7 +12,7 @@ from partwise import _core
 from partwise.arrays import Array
 from partwise.backbones.tokens import Tokens
 from partwise.data.images import Deferred, ImageLike, to_picture
-from partwise.errors import PartwiseError, needing_extra
+from partwise.errors import PartwiseError, needing_extra, shown
 from partwise.models.embedding import Embedding, Identity
 
 _LONGEST_ASPECT = 16
@@ -53,7 +53,7 @@ def open_network(source: Any, revision: str | None = None) -> Network:
         return _hub_network(os.fspath(source), revision)
     if not callable(source):
         raise PartwiseError(
-            f"backbone is {source!r}, but must be a Hugging Face name, a folder or a callable"
+            f"backbone is {shown(source)}, but must be a Hugging Face name, a folder or a callable"
         )
     return CallableNetwork(source)
 

@@ -24,6 +24,7 @@ _FILES = ["config.json", "preprocessor_config.json", "*.safetensors", "*.safeten
 _MOST_TOKENS = 1600
 """In one pass. Attention's cost grows with their square, so larger images go in tiles."""
 _TILE, _MARGIN = 32, 3
+_PROBE_SIDE = 224
 
 
 class HubNetwork:
@@ -41,7 +42,7 @@ class HubNetwork:
             settings = json.loads((folder / "preprocessor_config.json").read_bytes())
             scaled = settings.get("do_normalize", True)
             mean, spread = (settings["image_mean"], settings["image_std"]) if scaled else (0, 1)
-        except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        except Exception as error:  # Each architecture and library has errors of its own.
             raise PartwiseError(
                 f"{name}: is no vision model with safetensors weights, a preprocessor_config.json "
                 f"and an architecture that Transformers has ({_first_line(error)})"
@@ -57,6 +58,22 @@ class HubNetwork:
         self.stride = patch if isinstance(patch, int) and patch >= 8 else 32
         stretches = "interpolate_pos_encoding" in inspect.signature(self._model.forward).parameters
         self._options = {"interpolate_pos_encoding": True} if stretches else {}
+        self._require_a_fixed_map()
+
+    def _require_a_fixed_map(self) -> None:
+        side = _PROBE_SIDE // self.stride * self.stride
+        pixels = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
+        first, second = self(pixels).cells, self(pixels).cells
+        if not np.isfinite(first).all():
+            raise self._refusal("its files lack weights that it needs")
+        if np.linalg.norm(first - second) > 0.01 * np.linalg.norm(first):
+            raise self._refusal("its tokens are shuffled or masked at random")
+
+    def _refusal(self, cause: str) -> PartwiseError:
+        return PartwiseError(
+            f"{self.identity.name}: gives no feature map ({cause}); choose another backbone, "
+            "such as facebook/dinov2-small"
+        )
 
     def __call__(self, pixels: Array) -> Tokens:
         """For bytes of RGB whose sides are multiples of the stride."""
@@ -79,16 +96,19 @@ class HubNetwork:
             with torch.inference_mode():
                 output = self._model(pixel_values=batch, **self._options).last_hidden_state[0]
                 states = output.float().numpy()
-        except (ValueError, TypeError, AttributeError) as error:
-            raise PartwiseError(
-                f"{self.identity.name}: gives no feature map ({_first_line(error)})"
-            ) from None
+        except (ValueError, TypeError, AttributeError, RuntimeError, IndexError) as error:
+            raise self._refusal(_first_line(error)) from None
         finally:
             torch.set_num_threads(before)
         if states.ndim == 3:
             return Tokens.of(states.transpose(1, 2, 0))
         rows, columns = (side // self.stride for side in values.shape[:2])
-        # A class token and any registers come first.
+        # A class token, a distillation token and any registers come first.
+        config = self._model.config
+        leading = 2 + (getattr(config, "num_register_tokens", 0) or 0)
+        queries = any(hasattr(config, name) for name in ("num_queries", "num_detection_tokens"))
+        if queries or states.ndim != 2 or not 0 <= len(states) - rows * columns <= leading:
+            raise self._refusal("its tokens are no grid over the image")
         cells = states[-rows * columns :].reshape(rows, columns, -1)
         return Tokens(cells, states[0].copy()) if len(states) > rows * columns else Tokens.of(cells)
 
@@ -114,9 +134,23 @@ def _download(name: str, revision: str | None) -> Path:
 
 def _load(folder: Path, dtype: torch.dtype) -> Any:
     transformers.utils.logging.disable_progress_bar()
-    model = transformers.AutoModel.from_pretrained(
-        folder, dtype=dtype, trust_remote_code=False, use_safetensors=True, local_files_only=True
-    )
+    verbosity = transformers.utils.logging.get_verbosity()
+    transformers.utils.logging.set_verbosity_error()
+    try:
+        model, report = transformers.AutoModel.from_pretrained(
+            folder,
+            dtype=dtype,
+            trust_remote_code=False,
+            use_safetensors=True,
+            local_files_only=True,
+            output_loading_info=True,
+        )
+    finally:
+        transformers.utils.logging.set_verbosity(verbosity)
+    # Missing weights would be random. As NaN they show in the map, unless it needs none of them.
+    for name, weights in model.state_dict().items():
+        if name in report["missing_keys"] and weights.is_floating_point():
+            weights.fill_(torch.nan)
     if model.config.model_type in ("dinov2", "dinov2_with_registers", "vit"):
         transformers.AttentionInterface.register("partwise", _attend_by_head)
         model.set_attn_implementation("partwise")

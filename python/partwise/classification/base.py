@@ -1,6 +1,5 @@
 """What every classifier has: scikit-learn's conventions, probabilities, and a file."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,17 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from partwise.arrays import Array
+from partwise.arrays import Array, require_indices
 from partwise.backbones.backbone import reopen_network
 from partwise.classification.evaluation import ClassifierEvaluation
-from partwise.classification.inputs import fit_and_see, see
+from partwise.classification.inputs import blank_seen, fit_and_see, see
 from partwise.classification.verdict import Match, Verdict
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
-from partwise.data.images import PLAIN, Reading
+from partwise.data.images import PLAIN, Reading, in_rgb
 from partwise.data.intensity import learn_reading
 from partwise.data.photos import (
     fingerprints,
@@ -29,13 +29,15 @@ from partwise.data.photos import (
     short_name,
     warn_of_training_images,
 )
-from partwise.errors import PartwiseError, listing, require_seed, warn
+from partwise.errors import PartwiseError, listing, require_choice, require_number, warn
 from partwise.files import PathLike
 from partwise.learning.calibration import fit_sigmoid
+from partwise.learning.labels import as_labels
 from partwise.learning.svm import FOLDS
 from partwise.models.archive import Archive, write_archive
 from partwise.models.embedding import Embedding
 from partwise.runtime import PicklesWithoutEngine, batched
+from partwise.seeds import RandomState, generator
 from partwise.spreading import is_spreading, portable, spread
 
 _BATCH = 256
@@ -66,6 +68,17 @@ class _Common:
     trained_on: Array | None = None
     image_names: tuple[str, ...] = ()
 
+    def validate(self) -> None:
+        count, kinds = len(self.validation_codes), set(map(type, self.classes))
+        if len(kinds) > 1 or not kinds <= {str, int, float, bool} or len(set(self.classes)) < 2:
+            raise ValueError("its classes are not two or more names or numbers")
+        require_indices("validation_codes", self.validation_codes, (count, 2), len(self.classes))
+        require_number("the calibration's slope", self.calibration[0], 1e-6, 1e6)
+        require_number("the calibration's intercept", self.calibration[1], -1e6, 1e6)
+        fingerprinted = self.trained_on is None or self.trained_on.shape == (count,)
+        if not count or not fingerprinted or len(self.image_names) not in (0, count):
+            raise ValueError("its lists of the training images disagree")
+
 
 class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
     """Subclasses learn a `State`, a dataclass that is all they need to give margins.
@@ -79,8 +92,9 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
     KIND: ClassVar[str]
     State: ClassVar[type]
     backbone: Any
+    channels: str
     common_: _Common
-    random_state: int | None
+    random_state: RandomState
 
     def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[Any, Array]:
         """The state, and inputs x classes of margins out of fold."""
@@ -97,19 +111,36 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
         """Fills in the verdicts, which are for the classes `codes`."""
         raise NotImplementedError
 
+    def _validate_state(self) -> None:
+        """Raises ValueError for what would not show in the margins."""
+        raise NotImplementedError
+
+    def _probe(self) -> Any:
+        """An input on which to try a model that was read from a file."""
+        image = np.zeros((64, 64, 3), np.uint8)
+        return image if self.embedding_ is None else blank_seen(self.embedding_, image)
+
     def _takes_images(self, inputs: Sequence[Any]) -> bool:
         return True
 
-    def fit(self, X: LabelledImages | Iterable[Any], y: ArrayLike | None = None) -> Self:
-        """Learn from a data set of class folders, or from images and their labels."""
-        inputs, labels = _with_labels(X, y)
+    def fit(
+        self,
+        X: LabelledImages | Iterable[Any],
+        y: ArrayLike | None = None,
+        *,
+        channels: str | None = None,
+    ) -> Self:
+        """Learn from a data set of class folders, or from images and their labels.
+
+        `channels`, here and in the other methods, replaces the classifier's own for one call.
+        """
+        inputs, labels = _with_labels(self._inputs(X, channels), X, y)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise PartwiseError(
                 f"it takes two classes to classify, but there is only {listing(classes)}"
             )
-        require_seed(self.random_state)
-        rng = np.random.default_rng(self.random_state)
+        rng = generator(self.random_state)
         order, folds = np.lexsort((rng.random(len(codes)), codes)), np.empty(len(codes), int)
         folds[order] = number_in_order(photo_numbers(inputs)[order].tolist()) % FOLDS
         names = tuple(short_name(one, index) for index, one in enumerate(inputs))
@@ -127,10 +158,13 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
         common = _Common({}, (), calibration, checked, reading, embedding, trained_on, names)
         return self._use(classes, state, common)
 
-    def margins(self, X: LabelledImages | Iterable[Any]) -> Array:
+    def margins(self, X: LabelledImages | Iterable[Any], *, channels: str | None = None) -> Array:
         """Inputs x classes of raw SVM values."""
+        return self._margins_of_inputs(self._inputs(X, channels), X)
+
+    def _margins_of_inputs(self, inputs: list[Any], X: Any) -> Array:
         check_is_fitted(self)
-        inputs, reading = as_inputs(X), self._reading_for(X)
+        reading = self._reading_for(X)
         if is_spreading():
             batches = batched(map(portable, inputs), _IMAGES_IN_A_TASK)
         else:
@@ -138,43 +172,60 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
         margins = spread(_margins_of, (self, reading), batches)
         return np.vstack([np.zeros((0, len(self.classes_))), *margins])
 
-    def explain(self, X: LabelledImages | Iterable[Any]) -> list[Verdict]:
+    def explain(
+        self, X: LabelledImages | Iterable[Any], *, channels: str | None = None
+    ) -> list[Verdict]:
         """For each image: its label, its margin term by term, and the objects and matches."""
         check_is_fitted(self)
         verdicts = []
-        for batch in batched(as_inputs(X), _BATCH):
+        for batch in batched(self._inputs(X, channels), _BATCH):
             inputs = self._seen(batch, self._reading_for(X))
             margins, labels = self._margins(inputs), self.classes_.tolist()
             verdicts += [Verdict(labels[row.argmax()], float(row.max())) for row in margins]
             self._explain(inputs, verdicts[-len(batch) :], margins.argmax(axis=1))
         return verdicts
 
-    def decision_function(self, X: LabelledImages | Iterable[Any]) -> Array:
+    def decision_function(
+        self, X: LabelledImages | Iterable[Any], *, channels: str | None = None
+    ) -> Array:
         """As `margins`; for two classes, the second's margin over the first's."""
-        margins = self.margins(X)
+        margins = self.margins(X, channels=channels)
         return margins if margins.shape[1] > 2 else (margins[:, 1] - margins[:, 0]) / 2
 
-    def predict(self, X: LabelledImages | Iterable[Any]) -> Array:
-        best = self.margins(X).argmax(axis=1)
+    def predict(self, X: LabelledImages | Iterable[Any], *, channels: str | None = None) -> Array:
+        best = self.margins(X, channels=channels).argmax(axis=1)
         return self.classes_[best]
 
-    def predict_proba(self, X: LabelledImages | Iterable[Any]) -> Array:
-        margins = self.margins(X)
+    def predict_proba(
+        self, X: LabelledImages | Iterable[Any], *, channels: str | None = None
+    ) -> Array:
+        margins = self.margins(X, channels=channels)
         slope, intercept = self.common_.calibration
         return softmax(log_expit(slope * margins + intercept), axis=1)
 
     def score(
-        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        channels: str | None = None,
     ) -> float:
-        inputs, labels = _with_labels(X, y)
-        return super().score(X if isinstance(X, LabelledImages) else inputs, labels, sample_weight)
+        inputs, labels = _with_labels(self._inputs(X, channels), X, y)
+        best = self._margins_of_inputs(inputs, X).argmax(axis=1)
+        return float(accuracy_score(labels, self.classes_[best], sample_weight=sample_weight))
 
     def evaluate(
-        self, X: LabelledImages | Iterable[Any], y: ArrayLike | None = None
+        self,
+        X: LabelledImages | Iterable[Any],
+        y: ArrayLike | None = None,
+        *,
+        channels: str | None = None,
     ) -> ClassifierEvaluation:
         """Accuracy, overall and for each class, and the confusions."""
-        inputs, labels = _with_labels(X, y)
-        predicted = self.predict(X if isinstance(X, LabelledImages) else inputs)
+        inputs, labels = _with_labels(self._inputs(X, channels), X, y)
+        best = self._margins_of_inputs(inputs, X).argmax(axis=1)
+        predicted = self.classes_[best]
         warn_of_training_images(inputs, [self.common_.trained_on])
         if unknown := sorted(set(labels.tolist()) - set(self.classes_.tolist())):
             warn(f"the model does not know {listing(unknown)}, so those images count as mistakes")
@@ -203,14 +254,29 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
     def from_archive(cls, archive: Archive) -> Self:
         common = archive.read(_Common, "common")
         state: Any = archive.read(cls.State, "state")
-        return cls(**common.parameters)._use(np.array(common.classes), state, common)
+        try:
+            common.validate()
+            model = cls(**common.parameters)._use(np.array(common.classes), state, common)
+            require_choice("channels", model.channels, ("rgb", "bgr"))
+            model._validate_state()
+            # Whether all the arrays fit each other shows best by using them.
+            with np.errstate(all="ignore"):
+                margins = model._margins([model._probe()])
+            if margins.shape != (1, len(model.classes_)) or not np.isfinite(margins).all():
+                raise ValueError("it gives no margin for each class")
+        except (ValueError, TypeError, LookupError, RuntimeError, ArithmeticError) as error:
+            raise archive.damaged(error) from None
+        return model
 
-    def prepare(self, backbone: Any = None, **plane: int) -> Self:
+    def prepare(self, backbone: Any = None, **plane: Any) -> Self:
         """Get a loaded model ready, with another source for its backbone, or another plane."""
         self.backbone = self.backbone if backbone is None else backbone
         self.common_ = replace(self.common_, reading=replace(self.reading_, **plane))
         self._seen([], self.reading_)
         return self
+
+    def _inputs(self, X: Any, channels: str | None) -> list[Any]:
+        return as_inputs(X, self.channels if channels is None else channels)
 
     def _reading_for(self, X: Any) -> Reading:
         return replace(self.reading_, **getattr(X, "reading", PLAIN).plane)
@@ -252,22 +318,16 @@ def _margins_of(job: tuple[Classifier, Reading], inputs: list[Any]) -> Array:
     return model._margins(model._seen(inputs, reading))
 
 
-def as_inputs(X: Any) -> list[Any]:
-    if isinstance(X, LabelledImages):
-        return list(X.images)
+def as_inputs(X: Any, channels: str) -> list[Any]:
     if isinstance(X, Dataset):
         raise PartwiseError(
             f"{X.source}: has boxes, but a classifier needs a folder for each class"
         )
-    if isinstance(X, str | os.PathLike) or not isinstance(X, Iterable):
+    if isinstance(X, str) or not isinstance(X, LabelledImages | Iterable):
         raise PartwiseError("give a list of images, even for one")
-    return list(X)
+    return [in_rgb(one, channels) for one in (X.images if isinstance(X, LabelledImages) else X)]
 
 
-def _with_labels(X: Any, y: ArrayLike | None) -> tuple[list[Any], Array]:
-    inputs = as_inputs(X)
-    labels = X.labels if y is None and isinstance(X, LabelledImages) else np.asarray(y)
-    if not inputs or labels.shape != (len(inputs),):
-        given = "no" if y is None else labels.size
-        raise PartwiseError(f"there are {len(inputs)} images and {given} labels; each needs one")
-    return inputs, labels
+def _with_labels(inputs: list[Any], X: Any, y: ArrayLike | None) -> tuple[list[Any], Array]:
+    labels = X.labels if y is None and isinstance(X, LabelledImages) else y
+    return inputs, as_labels(labels, len(inputs), "image")

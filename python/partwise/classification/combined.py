@@ -12,6 +12,7 @@ from partwise.classification.object_to_class import ObjectToClassClassifier, Obj
 from partwise.classification.pyramid_match import PyramidMatchClassifier, PyramidMatchTerm
 from partwise.classification.whole_image import WholeImageTerm
 from partwise.learning.one_against_rest import Draft
+from partwise.seeds import RandomState
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +30,23 @@ class ImageClassifier(GramClassifier):
     ----------
     C : the SVM's cost; by default it is chosen by cross-validation.
     backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
+    channels : "bgr" for arrays from OpenCV.
     """
 
     KIND = "combined"
     State = CombinedState
 
     def __init__(
-        self, *, C: float | None = None, backbone: Any = None, random_state: int | None = 0
+        self,
+        *,
+        C: float | None = None,
+        backbone: Any = None,
+        channels: str = "rgb",
+        random_state: RandomState = 0,
     ) -> None:
         self.C = C
         self.backbone = backbone
+        self.channels = channels
         self.random_state = random_state
 
     def _drafts(self, data: Labelled, rng: np.random.Generator) -> list[Draft]:

@@ -9,8 +9,9 @@ import numpy as np
 from partwise import _core
 from partwise.arrays import Floats, Frame
 from partwise.classification.inputs import Seen
-from partwise.classification.patches import sample_patches
+from partwise.classification.patches import LARGEST_SIDE, sample_patches
 from partwise.data.images import ImageLike, read_pixels
+from partwise.errors import require_positive, require_whole
 from partwise.learning.reduction import whitened_axes
 from partwise.models.types import FeatureSpec
 
@@ -34,6 +35,11 @@ class Descriptors:
     levels: tuple[int, ...]
     filters: Floats
     position_scale: float
+
+    def __post_init__(self) -> None:
+        require_whole("the descriptors' side", self.side, 32, LARGEST_SIDE)
+        require_whole("the number of levels", len(self.levels), 1, 64)
+        require_positive("position_scale", self.position_scale)
 
     def describer(self) -> Callable[[ImageLike], Floats]:
         bank = _core.FilterBank(self.features, list(self.filters))

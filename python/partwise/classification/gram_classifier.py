@@ -35,6 +35,14 @@ class GramClassifier(Classifier):
         _, *terms = vars(self.state_).items()
         return {name.replace("_", " "): term for name, term in terms if term is not None}
 
+    def _validate_state(self) -> None:
+        classes, examples = len(self.classes_), len(self.common_.validation_codes)
+        shapes = {
+            t.coefficients.shape for t in self._terms().values() if hasattr(t, "coefficients")
+        }
+        if self.state_.intercepts.shape != (classes,) or shapes - {(classes, examples)}:
+            raise ValueError("its weights do not fit its classes and training images")
+
     def _prepare(self) -> list[Callable[[Sequence[Any]], Array]]:
         return [term.scorer() for term in self._terms().values()]
 

@@ -10,6 +10,7 @@ import numpy as np
 from partwise.arrays import Frame
 from partwise.backbones.backbone import Network, open_network, tokens_of
 from partwise.backbones.fitting import Embedded, embedded, fit_embedding
+from partwise.backbones.tokens import Tokens
 from partwise.data.images import Deferred, ImageLike, read_pixels
 from partwise.models.embedding import Embedding
 from partwise.models.types import FeatureSpec
@@ -45,6 +46,12 @@ def fit_and_see(
     return embedding, [
         Seen(partial(read_pixels, i), r) for i, r in zip(images, results, strict=True)
     ]
+
+
+def blank_seen(embedding: Embedding, image: ImageLike) -> Seen:
+    """With typical tokens in place of the network's."""
+    tokens = Tokens.of(np.tile(embedding.centre, (8, 8, 1)))
+    return Seen(partial(read_pixels, image), embedded(tokens, embedding, Shelf()))
 
 
 def see(network: Network, embedding: Embedding, images: Sequence[ImageLike]) -> list[Seen]:

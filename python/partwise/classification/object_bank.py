@@ -16,14 +16,15 @@ from partwise.arrays import Floats
 from partwise.classification.base import as_inputs
 from partwise.classification.inputs import Seen
 from partwise.classification.learned_filters import learn_filters
-from partwise.classification.patches import at_shorter_side, sample_patches
+from partwise.classification.patches import LARGEST_SIDE, at_shorter_side, sample_patches
 from partwise.data.images import ImageLike
 from partwise.detection.detector import Detector
-from partwise.errors import PartwiseError, require_whole
+from partwise.errors import PartwiseError, require_whole, shown
 from partwise.loading import read_models
 from partwise.models.object_bank import is_object_bank, read_object_bank
 from partwise.models.types import FeatureSpec, mirror_cells
 from partwise.runtime import map_batched
+from partwise.seeds import RandomState, generator
 
 _LEVELS = range(6)
 VALUES = 2 * len(_LEVELS) * 21
@@ -42,6 +43,11 @@ class Bank:
     features: FeatureSpec
     side: int
 
+    def __post_init__(self) -> None:
+        require_whole("the bank's side", self.side, 32, LARGEST_SIDE)
+        if len(self.filters) != 2 * len(self.names):
+            raise ValueError("each of the bank's objects must have two filters")
+
     def describer(self) -> Callable[[ImageLike], Floats]:
         bank = _core.FilterBank(self.features, self.filters)
         return lambda image: bank.pool(at_shorter_side(image, self.side), _LEVELS).reshape(
@@ -57,6 +63,7 @@ class ObjectBank(TransformerMixin, BaseEstimator):
     filters : "learned" from the images given to `fit`; the path of your copy of the original Object
         Bank, zipped or not; or detectors or their files, whose roots are taken.
     objects : how many pairs of filters to learn.
+    channels : "bgr" for arrays from OpenCV.
 
     Attributes
     ----------
@@ -68,23 +75,32 @@ class ObjectBank(TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, filters: Any = "learned", *, objects: int = 177, random_state: int | None = 0
+        self,
+        filters: Any = "learned",
+        *,
+        objects: int = 177,
+        channels: str = "rgb",
+        random_state: RandomState = 0,
     ) -> None:
         self.filters = filters
         self.objects = objects
+        self.channels = channels
         self.random_state = random_state
 
     def fit(self, X: Iterable[ImageLike], y: Any = None) -> Self:
         with threadpool_limits(1):
             self.bank_ = fit_bank(
-                self.filters, self.objects, as_inputs(X), np.random.default_rng(self.random_state)
+                self.filters,
+                self.objects,
+                as_inputs(X, self.channels),
+                generator(self.random_state),
             )
         self.objects_ = list(self.bank_.names)
         return self
 
     def transform(self, X: Iterable[ImageLike]) -> Floats:
         check_is_fitted(self)
-        responses = map_batched(self.bank_.describer(), as_inputs(X))
+        responses = map_batched(self.bank_.describer(), as_inputs(X, self.channels))
         return np.array(responses, np.float32).reshape(-1, len(self.objects_), VALUES)
 
 
@@ -115,7 +131,7 @@ def _named_filters(source: Any) -> list[tuple[str, list[Floats]]]:
         source = read_models([source])
     if not isinstance(source, Detector) or not hasattr(source, "models_"):
         raise PartwiseError(
-            f"filters is {source!r}, but must be 'learned', Object Bank, or fitted detectors"
+            f"filters is {shown(source)}, but must be 'learned', Object Bank, or fitted detectors"
         )
     named = []
     for model in source.models_:

@@ -21,6 +21,7 @@ from partwise.learning.one_against_rest import Draft
 from partwise.models.types import KernelTerm, Quantised
 from partwise.progress import track
 from partwise.runtime import map_batched, map_in_order
+from partwise.seeds import RandomState
 
 _DEVIATION = 127 / 4.5
 """Standardised responses are kept as bytes, in which one standard deviation is this much."""
@@ -36,6 +37,10 @@ class Responses:
     bank: Bank
     mean: Floats
     scale: Floats
+
+    def __post_init__(self) -> None:
+        if not self.mean.shape == self.scale.shape == (len(self.bank.names), VALUES):
+            raise ValueError("the responses' scales do not fit the bank")
 
     def coded(self, responses: Floats) -> Array:
         return np.clip(np.rint((responses - self.mean) * self.scale), -127, 127).astype(np.int8)
@@ -97,6 +102,7 @@ class ObjectToClassClassifier(GramClassifier):
     variant, metric, anchors, k, m : as for `pw.ObjectToClass`.
     C : the SVM's cost; by default it is chosen by cross-validation.
     backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
+    channels : "bgr" for arrays from OpenCV.
     """
 
     KIND = "object-to-class"
@@ -115,7 +121,8 @@ class ObjectToClassClassifier(GramClassifier):
         m: int = 5,
         C: float | None = None,
         backbone: Any = None,
-        random_state: int | None = 0,
+        channels: str = "rgb",
+        random_state: RandomState = 0,
     ) -> None:
         self.kernel = kernel
         self.filters = filters
@@ -127,17 +134,20 @@ class ObjectToClassClassifier(GramClassifier):
         self.m = m
         self.C = C
         self.backbone = backbone
+        self.channels = channels
         self.random_state = random_state
 
-    def reasons(self, image: ImageLike, label: Any = None) -> dict[str, float]:
+    def reasons(
+        self, image: ImageLike, label: Any = None, *, channels: str | None = None
+    ) -> dict[str, float]:
         """How far each object draws the image to a class (by default its own), the most first."""
         check_is_fitted(self)
         labels, term = self.classes_.tolist(), self.state_.object_to_class
         if label is None:
-            return self.explain([image])[0].objects
+            return self.explain([image], channels=channels)[0].objects
         if label not in labels:
             raise PartwiseError(f"label is {label!r}, but must be one of {listing(labels, 30)}")
-        shares = term.by_object()(self._seen([image], self.reading_))[0]
+        shares = term.by_object()(self._seen(self._inputs([image], channels), self.reading_))[0]
         return term.pulls(shares, labels.index(label))
 
     def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[Any, Array]:

@@ -14,6 +14,8 @@ from partwise.data.images import ImageLike, read_pixels
 from partwise.models.types import FeatureSpec
 from partwise.runtime import map_batched
 
+LARGEST_SIDE = 1024
+"""That a model may ask for."""
 _LONGEST_ASPECT = 4
 _SAMPLED_IMAGES = 400
 

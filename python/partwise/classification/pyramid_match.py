@@ -19,6 +19,7 @@ from partwise.learning.bins import BinLayout, as_sets, fit_bins
 from partwise.learning.one_against_rest import Draft
 from partwise.progress import track
 from partwise.runtime import map_batched, map_in_order
+from partwise.seeds import RandomState
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +31,17 @@ class PyramidMatchTerm:
     set_ends: Array
     coefficients: Floats
 
+    def __post_init__(self) -> None:
+        if self.set_ends.dtype.kind != "i" or (np.diff(self.set_ends, prepend=0) < 0).any():
+            raise ValueError("the sets' ends are not in order")
+
     def similarities(self) -> Callable[[Sequence[Any]], Array]:
         bins = self.layout.build()
-        paths = np.frombuffer(zlib.decompress(self.paths.tobytes()), np.uint32)
-        paths = paths.reshape(-1, self.set_ends[-1]).T
+        try:
+            content = zlib.decompress(self.paths.tobytes())
+        except zlib.error as error:
+            raise ValueError(error) from None
+        paths = np.frombuffer(content, np.uint32).reshape(-1, self.set_ends[-1]).T
         index = _core.PyramidMatch(bins, np.split(paths, self.set_ends[:-1]))
         locate = _locator(self.descriptors, self.layout)
         return lambda inputs: index(locate(inputs))
@@ -62,6 +70,7 @@ class PyramidMatchClassifier(GramClassifier):
         at least 16 x 16 and hold what an image may hold, without being alike in width alone.
     C : the SVM's cost; by default it is chosen by cross-validation.
     backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
+    channels : "bgr" for arrays from OpenCV.
 
     >>> rng = np.random.default_rng(0)
     >>> sets = [rng.normal(0, spread, (rng.integers(20, 40), 2)) for spread in [1, 3] * 10]
@@ -83,7 +92,8 @@ class PyramidMatchClassifier(GramClassifier):
         inputs: str = "auto",
         C: float | None = None,
         backbone: Any = None,
-        random_state: int | None = 0,
+        channels: str = "rgb",
+        random_state: RandomState = 0,
     ) -> None:
         self.bins = bins
         self.grids = grids
@@ -93,7 +103,12 @@ class PyramidMatchClassifier(GramClassifier):
         self.inputs = inputs
         self.C = C
         self.backbone = backbone
+        self.channels = channels
         self.random_state = random_state
+
+    def _probe(self) -> Any:
+        term = self.state_.pyramid_match
+        return super()._probe() if term.descriptors else np.zeros((1, term.layout.dimensions))
 
     def _takes_images(self, inputs: Sequence[Any]) -> bool:
         require_choice("inputs", self.inputs, ("auto", "images", "sets"))

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import warnings
+from pathlib import Path
 from typing import Any
 
 from partwise.errors import PartwiseError, PartwiseWarning
@@ -30,20 +31,26 @@ def show(result: object) -> None:
 
 
 def main() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller has closed it.
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     try:
-        _run()
+        status = _run()
     except (PartwiseError, OSError, MemoryError) as error:
         tell(f"error: {str(error) or 'out of memory'}")
-        sys.exit(2)
-    except (KeyboardInterrupt, SystemExit) as ending:
-        if getattr(ending, "code", _INTERRUPTED) != _INTERRUPTED:
-            raise
-        os._exit(_INTERRUPTED)  # Python would wait for every thread's work in hand.
+        status = 2
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    if status == _INTERRUPTED:
+        os._exit(status)  # Python would wait for every thread's work in hand.
+    sys.exit(status)
 
 
-def _run() -> None:
+def _run() -> int:
     # Partwise has its own threads; BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from typer import BadParameter
+
     from partwise.cli.app import app
 
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -56,4 +63,9 @@ def _run() -> None:
         warnings.simplefilter("ignore")
         warnings.simplefilter("default", PartwiseWarning)
         warnings.showwarning = show_warning
-        app(prog_name="partwise")
+        try:
+            return app(sys.argv[1:] or ["--help"], "partwise", standalone_mode=False) or 0
+        except BadParameter.__base__ as error:  # type: ignore[misc]  # Any error of usage.
+            command = error.ctx.command_path if error.ctx else "partwise"
+            cause = " ".join(error.format_message().split()).rstrip(".")
+            raise PartwiseError(f"{cause}; see '{command} --help'") from None

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+import partwise as pw
 from partwise.cli import show, tell
 from partwise.cli.options import (
     BackboneCopy,
@@ -26,10 +27,24 @@ from partwise.cli.options import (
 app = typer.Typer(
     help="Object detection and image classification with part-based models, on a CPU.",
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        show(f"partwise {pw.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -66,9 +81,8 @@ def train(
     scheduler: Scheduler = None,
 ) -> None:
     """Train a detector from boxes, or a classifier from a folder for each class."""
-    import partwise as pw
     from partwise.cli.inputs import computing, read_data, refuse_options, require_new_model_path
-    from partwise.data.splits import TRAINING_SPLITS
+    from partwise.data.split_names import TRAINING_SPLITS
     from partwise.loading import classifier_type
 
     require_new_model_path(output, filters.split(",") if filters else [])
@@ -149,7 +163,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled images."""
     from partwise.cli.inputs import computing, detection_options, read_data, read_model
-    from partwise.data.splits import TEST_SPLITS
+    from partwise.data.split_names import TEST_SPLITS
 
     with computing(threads, scheduler):
         loaded = read_model(model, backbone, reading)
@@ -211,7 +225,6 @@ def demo(
     threads: Threads = None,
 ) -> None:
     """Draw a small data set, train on it, and write a page about the result."""
-    import partwise as pw
     from partwise.cli.demo import run_demo
 
     pw.set_threads(threads)

@@ -26,11 +26,11 @@ def inspect_dataset(
     with warnings.catch_warnings():
         if not as_json:
             warnings.simplefilter("ignore", PartwiseWarning)  # They are all listed below.
-        data = load_dataset(path, **vars(options))
+        data = load_dataset(path, **options.arguments)
     record = survey(data)
     if export and output:
         if not isinstance(data, Dataset):
-            raise PartwiseError(f"{path}: has class folders but no boxes to export")
+            raise PartwiseError(f"{path}: has a class for each image but no boxes to export")
         data.export(export, output)
         tell(
             f"saved {counted(record['boxes'], 'box')} of {counted(len(data), 'image')} in {output}"
@@ -43,6 +43,8 @@ def _as_text(record: dict[str, Any]) -> Iterator[str]:
     yield f"{record['format']}: {counted(record['images'], 'image')}{boxes}"
     if record.get("splits"):
         yield "splits: " + ", ".join(f"{name} ({n})" for name, n in record["splits"].items())
+    if record["in_no_split"]:
+        yield f"in no split: {counted(record['in_no_split'], 'image')}"
     if record.get("empty_images"):
         yield f"without objects: {counted(record['empty_images'], 'image')}"
     width = max(map(len, ["class", *record["classes"]]))

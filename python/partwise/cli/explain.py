@@ -9,7 +9,7 @@ from partwise.cli import tell
 from partwise.cli.inputs import detection_options, model_paths, read_data, read_model
 from partwise.cli.options import DataOptions, DetectOptions
 from partwise.data.load import load_dataset
-from partwise.data.splits import TEST_SPLITS
+from partwise.data.split_names import TEST_SPLITS
 from partwise.errors import PartwiseError
 from partwise.files import has_content, require_writable
 from partwise.loading import read_models
@@ -34,7 +34,9 @@ def write_page(
         loaded, data = read_model(model, backbone, reading), read_data(path, reading, TEST_SPLITS)
         # The other splits only lend pictures of the training examples.
         with warnings.catch_warnings(action="ignore"), suppress(PartwiseError):
-            everything = load_dataset(path, **vars(replace(reading, split=None, skip_missing=True)))
+            everything = load_dataset(
+                path, **replace(reading, split=None, skip_missing=True).arguments
+            )
     options = detection_options(loaded, detecting)
     write_report(output, loaded, data, training=everything, title=Path(model).name, **options)
     tell(f"saved {output}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import partwise
 from partwise import _core
-from partwise.data.images import PLAIN, Reading
+from partwise.data.images import Reading
 from partwise.detection.detector import Detector
 from partwise.errors import counted, listing
 from partwise.models.archive import FORMAT_VERSION
@@ -41,8 +41,8 @@ def describe_model(detector: Any) -> str:
 
 def _describe_input(reading: Reading, embedding: Embedding | None) -> Iterator[str]:
     yield from (f"takes {name} {number} of each image" for name, number in reading.plane.items())
-    if (reading.darkest, reading.brightest) != (PLAIN.darkest, PLAIN.brightest):
-        yield f"16-bit values: {reading.darkest:.0f} is black, {reading.brightest:.0f} is white"
+    if reading.has_range:
+        yield f"values beyond 8 bits: {reading.darkest:g} is black, {reading.brightest:g} is white"
     if embedding:
         name, revision = embedding.identity.name, embedding.identity.revision
         at = f", revision {revision}" if revision else ""

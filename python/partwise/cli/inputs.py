@@ -9,7 +9,7 @@ import partwise as pw
 from partwise.cli import tell
 from partwise.cli.options import DataOptions, DetectOptions, PlaneOptions
 from partwise.errors import PartwiseError, counted
-from partwise.files import has_content, require_writable
+from partwise.files import has_content, real_path, require_writable
 from partwise.progress import showing_progress
 from partwise.spreading import dask_cluster
 
@@ -27,7 +27,7 @@ def computing(
 
 
 def read_data(path: Path, options: DataOptions, prefer: Sequence[str]) -> Any:
-    data = pw.load_dataset(path, prefer=prefer, **vars(options))
+    data = pw.load_dataset(path, prefer=prefer, **options.arguments)
     part = f"the {data.split_name} split of " if data.split_name else ""
     content = counted(len(data.classes), "class")
     if isinstance(data, pw.Dataset):
@@ -71,6 +71,6 @@ def require_new_model_path(path: Path, inputs: Sequence[str]) -> None:
 
     if has_content(path) and path.suffix != ".partwise" and not is_archive(path):
         raise PartwiseError(f"{path}: exists and is no model, so it is kept; give another name")
-    if path.resolve() in [Path(one).resolve() for one in inputs]:
+    if real_path(path) in map(real_path, inputs):
         raise PartwiseError(f"{path}: is an input and would be overwritten; give another name")
     require_writable(path)

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from partwise.errors import PartwiseError
+
 Data = Annotated[Path, Argument(metavar="DATA", help="A folder, or an annotation file.")]
 Model = Annotated[
     str,
@@ -50,6 +52,10 @@ class DataOptions(PlaneOptions):
     format: Annotated[
         str | None, Option(metavar="NAME", help="Which to read, where DATA holds several.")
     ] = None
+    rename: Annotated[
+        list[str] | None,
+        Option(metavar="OLD=NEW,...", help="Rename classes. Those that get one name are merged."),
+    ] = None
     boxes_on: Annotated[
         str | None,
         Option(
@@ -64,6 +70,16 @@ class DataOptions(PlaneOptions):
     skip_missing: Annotated[
         bool, Option("--skip-missing", help="Leave out images that cannot be found or opened.")
     ] = False
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """For `load_dataset`."""
+        renames: dict[str, str] = {}
+        for pair in filter(str.strip, ",".join(self.rename or []).split(",")):
+            old, equals, new = map(str.strip, pair.rpartition("="))
+            if not (old and equals) or renames.setdefault(old, new) != new:
+                raise PartwiseError(f"--rename has {pair!r}, but takes one OLD=NEW for a class")
+        return vars(self) | {"rename": renames}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from partwise.data.folders import is_video
 from partwise.detection.detections import Detections
 from partwise.detection.detector import Detector
 from partwise.errors import PartwiseError, counted
-from partwise.files import growing, replacing, require_writable
+from partwise.files import growing, real_path, replacing, require_writable
 
 if TYPE_CHECKING:
     from partwise.data.video import VideoFrame
@@ -55,7 +55,7 @@ class Outputs:
         classes, writers = [str(name) for name in model.classes_], []
         if not isinstance(model, Detector) and (self.export or "").lower() not in ("", "csv"):
             raise PartwiseError("a classifier gives no boxes; use --export csv or --json")
-        if self.counts and self.output and self.counts.resolve() == self.output.resolve():
+        if self.counts and self.output and real_path(self.counts) == real_path(self.output):
             raise PartwiseError(f"{self.counts}: is named for two outputs; give each its own")
         with ExitStack() as stack:
             if self.draw:
@@ -125,7 +125,7 @@ def _counts(path: Path, classes: list[str], videos: bool) -> Iterator[Write]:
 def _annotations(format: str, output: Path, classes: list[str]) -> Iterator[Write]:
     from partwise.data.export import Record, exporting
 
-    with exporting(format, output, classes) as add:
+    with exporting(format, output, classes, keep_unfinished=True) as add:
 
         def write(answer: Answer) -> None:
             subject, found = answer.subject, answer.found
@@ -165,7 +165,7 @@ def _pictures(files: dict[Path, Path], folder: Path) -> Iterator[Write]:
 
 def _picture_paths(files: dict[Path, Path], folder: Path) -> dict[Path, Path]:
     """Never an input, and never one path for two images."""
-    inputs, taken, paths = {file.resolve() for file in files}, Counter[str](), {}
+    inputs, taken, paths = set(map(real_path, files)), Counter[str](), {}
     for file, name in files.items():
         path, suffixes = folder / name, (".mp4",) if is_video(file) else (".png", ".jpg", ".jpeg")
         if path.suffix.lower() not in suffixes:
@@ -174,7 +174,7 @@ def _picture_paths(files: dict[Path, Path], folder: Path) -> dict[Path, Path]:
             taken[key] += 1
             path = path.with_stem(f"{path.stem}-{taken[key]}")
         taken[key] = 1
-        if path.resolve() in inputs:
+        if real_path(path) in inputs:
             raise PartwiseError(
                 f"{path}: is an input and would be overwritten; --draw another folder"
             )

@@ -106,7 +106,9 @@ def _answer_all(job: _Job, subjects: list[Subject]) -> list[Answer]:
     if isinstance(model, Detector):
         return [Answer(one, model.detect(one.image, **job.options)) for one in subjects]
     answers, labels = [], model.classes_.tolist()
-    for one, row in zip(subjects, model.predict_proba([s.image for s in subjects]), strict=True):
+    for one, row in zip(
+        subjects, model.predict_proba([s.image for s in subjects], channels="rgb"), strict=True
+    ):
         label, size = labels[row.argmax()], image_size(one.image)
         found = Detections.of_whole_image(size, str(label), row.max(), model.reading_)
         answers.append(Answer(one, found, label))

@@ -13,7 +13,6 @@ from partwise.data.photos import original_of
 from partwise.errors import listing
 
 _LEAKED = "is a copy of a photo in the test or validation split, so training leaves it out"
-_NETWORK_SIDES = (320, 416, 608, 640, 1280)
 
 
 def audit(samples: Sequence[Sample], folder: Folder) -> Iterator[Doubt]:
@@ -24,6 +23,8 @@ def audit(samples: Sequence[Sample], folder: Folder) -> Iterator[Doubt]:
             f"every image is {side}x{side}, as in an export that stretched them to a square; "
             "if so, train with --stretch, so that the model works on the original photos",
         )
+    if all(sample.ignored.all() for sample in samples) and any(len(s.boxes) for s in samples):
+        yield Doubt(source, "every box is a crowd or difficult, so nothing is left to learn from")
     spellings = defaultdict(set)
     for label in {label for sample in samples for label in sample.labels}:
         spellings[re.sub(r"[\s_-]", "", label.casefold())].add(label)
@@ -31,19 +32,17 @@ def audit(samples: Sequence[Sample], folder: Folder) -> Iterator[Doubt]:
         if len(alike) > 1:
             yield Doubt(
                 source,
-                f"{listing(map(repr, alike))} are separate classes; if not, spell them alike",
+                f"{listing(map(repr, alike))} are separate classes; if not, use --rename",
             )
 
 
 def _stretched_side(samples: Sequence[Sample], folder: Folder) -> int | None:
     width, height = image_size(samples[0].image)
-    notes = b"".join(start_of(file) for file in folder.files if file.name == "README.roboflow.txt")
-    exported = width in _NETWORK_SIDES or original_of(samples[0].image)
-    if (
-        width != height
-        or len(samples) < 2
-        or not (b"(Stretch" in notes if b"Resize" in notes else exported)
-    ):
+    places = (folder.root, *folder.root.absolute().parents[:2])
+    notes = next(filter(None, (start_of(place / "README.roboflow.txt") for place in places)), b"")
+    # Without its README, only the names of its files show that Roboflow has had the images.
+    evidence = b"(Stretch" in notes if notes else original_of(samples[0].image)
+    if width != height or len(samples) < 2 or not evidence:
         return None
     return width if all(image_size(one.image) == (width, height) for one in samples) else None
 

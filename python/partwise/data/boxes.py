@@ -25,6 +25,18 @@ def is_usable(boxes: Array, size: tuple[int, int]) -> Array:
     return sides(clipped(boxes, size)).min(axis=1) >= LEAST_SIDE
 
 
+def are_dots(boxes: Array) -> Array:
+    return sides(boxes).max(axis=1) < LEAST_SIDE
+
+
+def around_dots(boxes: Array, side: float | None) -> Array:
+    """With a square of `side`, if there is one, in place of each dot."""
+    if not side:
+        return boxes
+    squares = np.tile(boxes[:, :2] + boxes[:, 2:], 2) / 2 + np.array([-1, -1, 1, 1]) * side / 2
+    return np.where(are_dots(boxes)[:, None], squares, boxes)
+
+
 def intersections(first: Array, second: Array) -> Array:
     a, b = first.T[:, :, None], second.T[:, None, :]
     width = np.minimum(a[2], b[2]) - np.maximum(a[0], b[0])

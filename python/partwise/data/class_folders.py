@@ -12,6 +12,7 @@ from partwise.data.dataset import held_out, require_classes, require_share
 from partwise.data.doubts import Doubt
 from partwise.data.images import PLAIN, ImageLike, Reading
 from partwise.data.photos import photo_numbers
+from partwise.seeds import RandomState, generator
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,9 @@ class LabelledImages:
     split_name: str | None = None
     reading: Reading = field(default=PLAIN, repr=False)
     doubts: Sequence[Doubt] = field(default=(), repr=False)
+    format: str = "class folders"
+    splits: Sequence[str | None] = field(default=(), repr=False)
+    """The split of each image, if the files had any."""
 
     def __len__(self) -> int:
         return len(self.images)
@@ -35,17 +39,19 @@ class LabelledImages:
 
     def subset(self, indices: Iterable[int]) -> Self:
         chosen = list(indices)
-        return replace(self, images=[self.images[i] for i in chosen], labels=self.labels[chosen])
+        images = [self.images[i] for i in chosen]
+        splits = [self.splits[i] for i in chosen] if self.splits else ()
+        return replace(self, images=images, labels=self.labels[chosen], splits=splits)
 
     def only(self, classes: Sequence[str]) -> Self:
         require_classes(self.source, classes, self.classes)
         return self.subset(np.flatnonzero(np.isin(self.labels, classes)))
 
-    def split(self, test_size: float = 0.25, random_state: int | None = 0) -> tuple[Self, Self]:
+    def split(self, test_size: float = 0.25, random_state: RandomState = 0) -> tuple[Self, Self]:
         """A training part, and a test part with the share `test_size` of each class."""
-        require_share(test_size, len(self), random_state)
+        require_share(test_size, len(self))
         photos = photo_numbers(self.images)
-        rng, held = np.random.default_rng(random_state), np.zeros(len(self), bool)
+        rng, held = generator(random_state), np.zeros(len(self), bool)
         for label in self.classes:
             own = photos[self.labels == label]
             held |= np.isin(photos, own[held_out(own, test_size, rng)])

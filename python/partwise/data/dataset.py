@@ -1,6 +1,5 @@
 """Images with their boxes."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from partwise.arrays import Array
 from partwise.data.doubts import Doubt
-from partwise.data.images import PLAIN, ImageLike, Reading, path_of
+from partwise.data.images import PLAIN, ImageLike, Reading, in_rgb, path_of
 from partwise.data.photos import photo_numbers
-from partwise.errors import PartwiseError, listing, require_seed
+from partwise.errors import PartwiseError, as_list, listing, require_number, shown
 from partwise.files import PathLike
+from partwise.seeds import RandomState, generator
 
 DEFAULT_LABEL = "object"
 
@@ -88,6 +88,8 @@ class Dataset:
     format: str | None = None
     doubts: Sequence[Doubt] = field(default=(), repr=False)
     """What was odd in the files."""
+    point_size: float | None = field(default=None, repr=False)
+    """The side of the boxes that dots were given."""
 
     @classmethod
     def of(
@@ -97,11 +99,11 @@ class Dataset:
         labels: Iterable[Any] | None = None,
     ) -> Self:
         """For each image, its boxes and their labels (or one label for all of them)."""
-        if isinstance(images, str | os.PathLike):
-            raise PartwiseError("images must be a list of images, not one path")
-        images, boxes = list(images), list(boxes)
+        images, boxes = as_list("images", images), as_list("boxes", boxes)
         labels = (
-            [labels] * len(images) if labels is None or isinstance(labels, str) else list(labels)
+            [labels] * len(images)
+            if labels is None or isinstance(labels, str)
+            else as_list("labels", labels)
         )
         if not len(images) == len(boxes) == len(labels):
             raise PartwiseError(
@@ -133,12 +135,16 @@ class Dataset:
     def subset(self, indices: Iterable[int]) -> Self:
         return replace(self, samples=[self.samples[i] for i in indices])
 
-    def split(self, test_size: float = 0.25, random_state: int | None = 0) -> tuple[Self, Self]:
+    def split(self, test_size: float = 0.25, random_state: RandomState = 0) -> tuple[Self, Self]:
         """A training part, and a test part with the share `test_size` of the photos."""
         photos = photo_numbers(sample.image for sample in self)
-        require_share(test_size, len(set(photos)), random_state)
-        held = held_out(photos, test_size, np.random.default_rng(random_state))
+        require_share(test_size, len(set(photos)))
+        held = held_out(photos, test_size, generator(random_state))
         return self.subset(np.flatnonzero(~held)), self.subset(np.flatnonzero(held))
+
+    def in_rgb(self, channels: str) -> Self:
+        """From arrays whose `channels` are "rgb" or "bgr"."""
+        return replace(self, samples=[replace(s, image=in_rgb(s.image, channels)) for s in self])
 
     def export(self, format: str, output: PathLike) -> None:
         """Write it as "coco", "voc", "yolo" or "csv", to a new folder or file."""
@@ -161,13 +167,13 @@ def held_out(photos: Array, share: float, rng: np.random.Generator) -> Array:
 def require_classes(source: str, names: Iterable[str], known: Collection[str]) -> None:
     if unknown := [name for name in names if name not in known]:
         raise PartwiseError(
-            f"{source}: has no class {listing(map(repr, unknown))}; "
+            f"{source}: has no class {listing(map(shown, unknown))}; "
             f"choose among {listing(known, 30)}"
         )
 
 
-def require_share(test_size: float, images: int, random_state: int | None) -> None:
-    require_seed(random_state)
+def require_share(test_size: float, images: int) -> None:
+    require_number("test_size", test_size, 0, 1)
     if not 0 < test_size < 1 or images < 2:
         raise PartwiseError(
             f"cannot split {images} images at {test_size}; "

@@ -1,61 +1,22 @@
 """Image files and PIL images, as upright arrays of the values that they store."""
 
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from partwise.arrays import Array
+from partwise.data.raster import MAX_PIXELS, Header, Raster, require_within_limits
 from partwise.errors import PartwiseError, needing_extra, require_whole
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-MAX_PIXELS = 170_000_000
-MAX_SIDE = 131_072
 _EXIF_ORIENTATION = 0x0112
-
-
-@dataclass(frozen=True)
-class Header:
-    stored_size: tuple[int, int]
-    orientation: int = 1
-    """EXIF's."""
-    deep: bool = False
-    """Whether its values have more than 8 bits."""
-
-    @property
-    def steps(self) -> tuple[bool, bool, bool]:
-        """To stand it upright: whether to swap its axes, then to flip x, then to flip y."""
-        turn = self.orientation
-        return turn in (5, 6, 7, 8), turn in (2, 3, 6, 7), turn in (3, 4, 7, 8)
-
-    @property
-    def upright_size(self) -> tuple[int, int]:
-        return self.stored_size[::-1] if self.steps[0] else self.stored_size
-
-    def upright(self, values: Array) -> Array:
-        swap, flip_x, flip_y = self.steps
-        values = values.swapaxes(0, 1) if swap else values
-        return values[:: -1 if flip_y else 1, :: -1 if flip_x else 1]
-
-    def upright_boxes(self, boxes: Array) -> Array:
-        swap, *flips = self.steps
-        corners = boxes.reshape(-1, 2, 2)[..., :: -1 if swap else 1]
-        corners = np.where(flips, np.subtract(self.upright_size, corners), corners)
-        return np.sort(corners, axis=1).reshape(-1, 4)
-
-
-def require_within_limits(subject: object, width: int, height: int) -> None:
-    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
-        raise PartwiseError(
-            f"{subject}: has over {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side; "
-            "cut it into pieces"
-        )
 
 
 def read_header(image: Any) -> Header:
@@ -63,26 +24,27 @@ def read_header(image: Any) -> Header:
         if _is_tiff(image):
             from partwise.data.tiff import tiff_header
 
-            return Header(*tiff_header(image))
+            return tiff_header(image)
         with _opened(image) as picture:
             return _header_of(picture)
 
 
-def decode(image: Any, page: int | None, channel: int | None) -> Array:
-    """Rows x columns, with any channels last. `channel` only tells how to take a stack."""
+def decode(image: Any, page: int | None, channel: int | None, as_stored: bool = False) -> Raster:
+    """`channel` only tells how to take a stack. `as_stored` applies no palette or inversion."""
     with _explaining_errors(image):
         if _is_tiff(image):
-            from partwise.data.tiff import read_tiff, tiff_header
+            from partwise.data.tiff import read_tiff
 
-            header = Header(*tiff_header(image))
-            require_within_limits(image, *header.stored_size)
-            if (values := read_tiff(image, page, channel)) is not None:
-                return header.upright(_within_16_bits(values))
+            if isinstance(read := read_tiff(image, page, channel, as_stored), Raster):
+                return read
+            page = read
         with _opened(image) as picture:
             if page and picture is not image:
                 require_whole(f"{image}: page", page, 0, getattr(picture, "n_frames", 1) - 1)
                 picture.seek(page)
-            return _header_of(picture).upright(_values_of(picture, image))
+            if picture is not image and _is_deep_colour(picture):
+                return Raster.of(_header_of(picture).upright(_deep_colours(picture, Path(image))))
+            return Raster.of(_values_of(_upright(picture), as_stored))
 
 
 def _is_tiff(image: Any) -> bool:
@@ -94,30 +56,50 @@ def _header_of(picture: "Image") -> Header:
 
     # Pillow turns TIFFs itself, and its PNG class would decode the image to look for EXIF.
     turn = 1 if picture.format == "TIFF" else Image.getexif(picture).get(_EXIF_ORIENTATION)
-    deep = picture.mode.startswith("I") or _is_deep_colour_png(picture)
+    deep = picture.mode[0] in "IF" or _is_deep_colour(picture)
     return Header(picture.size, turn if isinstance(turn, int) else 1, deep)
 
 
-def _is_deep_colour_png(picture: "Image") -> bool:
-    tiles = getattr(picture, "tile", ()) if picture.format == "PNG" else ()
-    return any(tile[3] in ("RGB;16B", "RGBA;16B", "LA;16B") for tile in tiles)
+def _upright(picture: "Image") -> "Image":
+    from PIL.ImageOps import exif_transpose
+
+    return exif_transpose(picture) if any(_header_of(picture).steps) else picture
 
 
-def _values_of(picture: "Image", image: Any) -> Array:
-    if picture is not image and _is_deep_colour_png(picture):
-        from imagecodecs import png_decode  # Pillow would keep only the upper 8 bits.
+def _values_of(picture: "Image", as_stored: bool) -> Array:
+    if picture.mode[0] in "IF":
+        values = np.asarray(picture)
+        sixteen_bits = picture.mode == "I" and 0 <= values.min() <= values.max() <= 65535
+        return values.astype(np.uint16) if sixteen_bits else values
+    if picture.mode == "P" and as_stored:
+        return np.asarray(picture)
+    mode = ("L" if picture.mode[0] in "1L" and picture.mode != "LAB" else "RGB") + (
+        "A" * picture.has_transparency_data
+    )
+    return np.asarray(picture if picture.mode == mode else picture.convert(mode))
 
-        values = png_decode(Path(image).read_bytes())
-        return values[..., 0] if values.shape[2] == 2 else values
-    if picture.mode not in ("L", "RGB", "RGBA", "F") and not picture.mode.startswith("I"):
-        picture = picture.convert("L" if picture.mode in ("1", "LA") else "RGBA")
-    return _within_16_bits(np.asarray(picture))
+
+def _is_deep_colour(picture: "Image") -> bool:
+    """Of these, Pillow would keep only the upper 8 bits."""
+    layouts = [tile[3] for tile in getattr(picture, "tile", ())]
+    if picture.format == "PPM" and picture.mode == "RGB":
+        return any(isinstance(one, tuple) and one[1] > 255 for one in layouts)
+    return picture.format == "PNG" and bool({"RGB;16B", "RGBA;16B", "LA;16B"} & set(layouts))
 
 
-def _within_16_bits(values: Array) -> Array:
-    if values.dtype.kind == "i" or (values.dtype.kind == "u" and values.dtype.itemsize > 2):
-        return np.clip(values, 0, min(np.iinfo(values.dtype).max, 65535)).astype(np.uint16)
-    return values
+def _deep_colours(picture: Any, path: Path) -> Array:
+    content = path.read_bytes()
+    if picture.format == "PNG":
+        from imagecodecs import png_decode
+
+        return png_decode(content)
+    (codec, _, offset, (_, brightest)), count = picture.tile[0], 3 * picture.width * picture.height
+    if codec == "ppm_plain":
+        values = np.array(re.sub(rb"#.*", b"", content[offset:]).split()[:count], np.uint16)
+    else:
+        values = np.frombuffer(content, ">u2", count, offset)
+    scaled = np.rint(np.minimum(values, brightest) * np.float32(65535 / brightest))
+    return scaled.astype(np.uint16).reshape(picture.height, picture.width, 3)
 
 
 @contextmanager
@@ -136,7 +118,11 @@ def _opened(image: Any) -> Iterator["Image"]:
         with needing_extra("heic", f"{image}: reading HEIC"):
             from pillow_heif import register_heif_opener
         register_heif_opener()
-    with Image.open(image) as picture:
+    # Given a name, Pillow maps an uncompressed TIFF into memory, and then turns it wrongly.
+    with (
+        Path(image).open("rb") if _is_tiff(image) else nullcontext(image) as source,
+        Image.open(source) as picture,
+    ):
         if picture.format == "EPS":
             raise UnidentifiedImageError  # Pillow would run a program to read it.
         require_within_limits(image, *picture.size)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from partwise.errors import counted, listing, warn
 
+NO_SPLIT = "is in no split, so it is left out"
+
 
 @dataclass(frozen=True)
 class Doubt:

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +19,14 @@ import numpy as np
 from partwise.arrays import Array
 from partwise.data.boxes import clipped, sides
 from partwise.data.dataset import Dataset, Sample
-from partwise.data.formats.tables import as_text_cell
-from partwise.data.images import image_size, to_picture
+from partwise.data.folders import IMAGE_SUFFIXES
+from partwise.data.formats.spreadsheet import as_text_cell
+from partwise.data.images import PLAIN, ImageLike, image_size, read_raster, to_picture
 from partwise.errors import PartwiseError, require_choice, warn
-from partwise.files import PathLike, growing, replacing, require_unused, require_writable
+from partwise.files import PathLike, appending, as_path, building, real_path
 
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NOT_IN_ULTRALYTICS = {".gif", ".jfif", ".pgm", ".ppm"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +44,45 @@ class Record:
 Write = Callable[[Record], None]
 
 
+@dataclass(frozen=True)
+class _Output:
+    path: Path
+    """Where to write."""
+    final: Path
+    """What that will be called."""
+    classes: list[str]
+    splits: Collection[str | None]
+
+    def path_to(self, record: Record) -> str:
+        """For a file that names the images where they are."""
+        image, start = Path(record.name), real_path(self.final)
+        return os.path.relpath(
+            real_path(image.parent) / image.name, start if self.path.is_dir() else start.parent
+        )
+
+
 @contextmanager
-def exporting(format: str, output: Path, classes: Sequence[str]) -> Iterator[Write]:
+def exporting(
+    format: str,
+    output: Path,
+    classes: Sequence[str],
+    splits: Collection[str | None] = (),
+    keep_unfinished: bool = False,
+) -> Iterator[Write]:
     """A folder gets copies of the images. CSV, or a .json file, names them where they are."""
-    require_choice("export", format := format.lower(), _WRITERS)
-    require_unused(output)
-    require_writable(output if _is_one_file(format, output) else output / "annotations")
-    with _WRITERS[format](output, list(classes)) as write:
+    folder = not _is_one_file(format := _checked(format), output)
+    with (
+        building(output, folder, keep_unfinished) as path,
+        _WRITERS[format](_Output(path, output, list(classes), splits)) as write,
+    ):
         yield write
+
+
+def _checked(format: str) -> str:
+    require_choice(
+        "export", format := format.lower() if isinstance(format, str) else format, _WRITERS
+    )
+    return format
 
 
 def _is_one_file(format: str, output: Path) -> bool:
@@ -57,14 +90,15 @@ def _is_one_file(format: str, output: Path) -> bool:
 
 
 def export_dataset(data: Dataset, format: str, output: PathLike) -> None:
-    without_copies = format.lower() == "csv" or _is_one_file(format.lower(), Path(output))
+    format, output = _checked(format), as_path("output", output)
+    without_copies = format == "csv" or _is_one_file(format, output)
     if without_copies and not all(sample.name for sample in data):
         raise PartwiseError(
             f"{data.source}: has images without files; export coco, voc or yolo to a folder"
         )
-    if format.lower() == "yolo" and any(sample.ignored.any() for sample in data):
+    if format == "yolo" and any(sample.ignored.any() for sample in data):
         warn("YOLO has no crowd or difficult flag, so those boxes become ordinary ones")
-    with exporting(format, Path(output), list(data.classes)) as write:
+    with exporting(format, output, list(data.classes), {sample.split for sample in data}) as write:
         for index, sample in enumerate(data):
             write(Record(sample, sample.name or f"image-{index}"))
 
@@ -80,11 +114,15 @@ def csv_lines(rows: Iterable[Iterable[object]]) -> str:
 class _Copier:
     """Gives each image a stem of its own, since label files are named after it."""
 
-    def __init__(self, root: Path) -> None:
-        self._root, self._taken = root, Counter[str]()
+    def __init__(self, root: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> None:
+        """Images with none of `suffixes` become PNG."""
+        self._root, self._suffixes, self._taken = root, suffixes, Counter[str]()
 
     def copy(self, record: Record, folder: str) -> Path:
-        source = Path(record.name if record.sample.name else f"{record.name}.png")
+        as_it_is = record.sample.name and Path(record.name).suffix.lower() in self._suffixes
+        source = Path(_as_utf8(record.name))
+        if not as_it_is:
+            source = source.with_suffix(".png") if record.sample.name else Path(f"{source}.png")
         stem = source.stem
         while self._taken[stem.casefold()]:
             self._taken[source.stem.casefold()] += 1
@@ -92,32 +130,41 @@ class _Copier:
         self._taken[stem.casefold()] = 1
         target = self._root / folder / f"{stem}{source.suffix}"
         target.parent.mkdir(parents=True, exist_ok=True)
-        if record.sample.name:
-            shutil.copyfile(source, target)
+        if as_it_is:
+            shutil.copyfile(record.name, target)
         else:
-            to_picture(record.sample.image).save(target, compress_level=1)
+            _save_png(record.sample.image, target)
         return target
 
 
 def _write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, "utf-8", "backslashreplace")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, "utf-8", "backslashreplace")
 
 
-def _split_of(record: Record) -> str:
+def _split_of(split: str | None) -> str:
     """Safe as the name of a file."""
-    return re.sub(r"[^\w-]", "_", record.sample.split or "")
+    return re.sub(r"[^\w-]", "_", split or "")
 
 
-def _relative(record: Record, output: Path) -> str:
-    return os.path.relpath(
-        Path(record.name).parent.resolve() / Path(record.name).name, output.parent.resolve()
-    )
+def _as_utf8(name: str) -> str:
+    """The bytes of a file's name that are no UTF-8, as in a URL. Reading takes them back."""
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", name)
+
+
+def _save_png(image: ImageLike, path: Path) -> None:
+    values, alpha, _ = read_raster(image, "rgb", PLAIN)
+    if values.dtype.char == "H" and alpha is None:
+        from imagecodecs import png_encode
+
+        path.write_bytes(png_encode(np.ascontiguousarray(values, np.uint16), level=1))
+    else:
+        to_picture(image).save(path, compress_level=1)
 
 
 @contextmanager
-def _coco(output: Path, classes: list[str]) -> Iterator[Write]:
-    alone = _is_one_file("coco", output)
+def _coco(target: _Output) -> Iterator[Write]:
+    output, classes, alone = target.path, target.classes, target.path.is_file()
     copier = None if alone else _Copier(output)
     numbers = {name: number for number, name in enumerate(classes, 1)}
     categories = [{"id": number, "name": name} for name, number in numbers.items()]
@@ -127,11 +174,9 @@ def _coco(output: Path, classes: list[str]) -> Iterator[Write]:
 
     def write(record: Record) -> None:
         sample, (width, height) = record.sample, image_size(record.sample.image)
-        name = (
-            f"images/{copier.copy(record, 'images').name}" if copier else _relative(record, output)
-        )
+        name = f"images/{copier.copy(record, 'images').name}" if copier else target.path_to(record)
         document = documents[
-            output if alone else output / f"{_split_of(record) or 'annotations'}.json"
+            output if alone else output / f"{_split_of(record.sample.split) or 'annotations'}.json"
         ]
         images, annotations = document["images"], document["annotations"]
         added = [
@@ -158,7 +203,8 @@ def _coco(output: Path, classes: list[str]) -> Iterator[Write]:
 
 
 @contextmanager
-def _voc(output: Path, classes: list[str]) -> Iterator[Write]:
+def _voc(target: _Output) -> Iterator[Write]:
+    output, classes = target.path, target.classes
     if unfit := [name for name in classes if _NOT_IN_XML.search(name)]:
         raise PartwiseError(f"XML cannot hold the class {unfit[0]!r}; export another format")
     copier, splits = _Copier(output), defaultdict(list)
@@ -181,7 +227,7 @@ def _voc(output: Path, classes: list[str]) -> Iterator[Write]:
             add(one, "bndbox", xmin=x1 + 1, ymin=y1 + 1, xmax=x2, ymax=y2)
         indent(root)
         _write_text(output / "Annotations" / f"{image.stem}.xml", tostring(root, "unicode"))
-        splits[_split_of(record)].append(f"{image.stem}\n")
+        splits[_split_of(record.sample.split)].append(f"{image.stem}\n")
 
     yield write
     for split in filter(None, splits):
@@ -189,23 +235,18 @@ def _voc(output: Path, classes: list[str]) -> Iterator[Write]:
 
 
 @contextmanager
-def _yolo(output: Path, classes: list[str]) -> Iterator[Write]:
+def _yolo(target: _Output) -> Iterator[Write]:
     import yaml
 
-    copier, folders = _Copier(output), dict[str, str]()
+    output, classes, folders = target.path, target.classes, _yolo_folders(target.splits)
+    copier = _Copier(output, IMAGE_SUFFIXES - _NOT_IN_ULTRALYTICS)
     numbers = {name: number for number, name in enumerate(classes)}
+    settings = _yolo_splits(set(folders.values())) | {"names": dict(enumerate(classes))}
+    _write_text(output / "data.yaml", yaml.safe_dump(settings, allow_unicode=True, sort_keys=False))
     _write_text(output / "classes.txt", "".join(f"{' '.join(name.split())}\n" for name in classes))
 
     def write(record: Record) -> None:
-        split, size = _split_of(record), image_size(record.sample.image)
-        if split not in folders.values():
-            folders[split or "train"] = split
-            paths = {name: f"images/{folder}".rstrip("/") for name, folder in folders.items()}
-            # Ultralytics needs a validation set.
-            settings = (
-                {"val": next(iter(paths.values()))} | paths | {"names": dict(enumerate(classes))}
-            )
-            _write_text(output / "data.yaml", yaml.safe_dump(settings, allow_unicode=True))
+        split, size = folders[record.sample.split], image_size(record.sample.image)
         boxes = clipped(record.sample.boxes, size)
         shares = np.hstack([boxes[:, :2] + sides(boxes) / 2, sides(boxes)]) / np.tile(size, 2)
         lines = [
@@ -218,15 +259,32 @@ def _yolo(output: Path, classes: list[str]) -> Iterator[Write]:
     yield write
 
 
+def _yolo_folders(splits: Collection[str | None]) -> dict[str | None, str]:
+    """None lies within another, since Ultralytics takes all that is below a split's folder."""
+    if not any(splits):
+        return {None: ""}
+    folders = {split: _split_of(split) or "no-split" for split in splits}
+    stand_in = next((split for split in ("train", "trainval", None) if split in splits), "train")
+    return folders | {stand_in: "train"} if stand_in in splits else folders
+
+
+def _yolo_splits(folders: set[str]) -> dict[str, Any]:
+    """Ultralytics needs `train` and `val`. Test images stand in for neither, if others can."""
+    paths = {folder: f"images/{folder}".rstrip("/") for folder in sorted(folders)}
+    held = {name: paths.pop(name) for name in ("val", "test") if name in paths}
+    others = list(paths.values())
+    train = paths.get("train") or (others if len(others) > 1 else next(iter(others), None))
+    return {"train": train, "val": train or held.get("test")} | held
+
+
 @contextmanager
-def _csv(output: Path, _: list[str]) -> Iterator[Write]:
-    path = output if _is_one_file("csv", output) else output / "annotations.csv"
-    with growing(path) as add:
+def _csv(target: _Output) -> Iterator[Write]:
+    with appending(target.path / "annotations.csv" if target.path.is_dir() else target.path) as add:
         add("filename,width,height,class,xmin,ymin,xmax,ymax,score,iscrowd,difficult,split\r\n")
 
         def write(record: Record) -> None:
             sample = record.sample
-            image = _relative(record, path), *image_size(sample.image)
+            image = _as_utf8(target.path_to(record)), *image_size(sample.image)
             scores = (
                 [None] * len(sample.boxes)
                 if record.scores is None

@@ -1,9 +1,11 @@
 """Listing the files of a folder."""
 
 import os
+import re
 from pathlib import Path
 
 from partwise.errors import PartwiseError
+from partwise.files import PARTIAL
 
 MAX_NESTING = 100
 """Of folders, and of the elements of a file."""
@@ -14,10 +16,12 @@ IMAGE_SUFFIXES = frozenset(
 VIDEO_SUFFIXES = frozenset(
     {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".webm", ".wmv"}
 )
+IMAGE_FOLDERS = re.compile(r"(?i)(?:.*[_ -])?(?:(?:jpeg|png)?images?|imgs?|raw)")
+"""The names that data sets give to the folder of their images."""
 
 
 def visible_files(folder: Path) -> list[Path]:
-    """Every file below `folder`, in order, without those that file managers leave behind."""
+    """Every file below `folder`, in order, without those of file managers and stopped runs."""
     found, seen = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real, here = os.path.realpath(parent), Path(parent)
@@ -27,9 +31,13 @@ def visible_files(folder: Path) -> list[Path]:
         if len(here.parts) - len(folder.parts) > MAX_NESTING:
             raise PartwiseError(f"{folder}: nests folders over {MAX_NESTING} deep; flatten it")
         seen.add(real)
-        folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
-        found += [here / name for name in sorted(names) if name[0] != "."]
+        folders[:] = sorted(filter(is_visible, folders))
+        found += [here / name for name in sorted(filter(is_visible, names))]
     return found
+
+
+def is_visible(name: str) -> bool:
+    return name[0] != "." and name != "__MACOSX" and not name.endswith(PARTIAL)
 
 
 def is_image(path: Path) -> bool:

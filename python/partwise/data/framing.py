@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from partwise.arrays import Array
-from partwise.data.decoding import Header
 from partwise.data.doubts import Doubt
 from partwise.data.formats.entry import Entry
+from partwise.data.raster import Header
+from partwise.errors import PartwiseError
 
 FRAMES = ("upright", "stored", "recorded")
 _OTHERWISE = "--boxes-on {} decides otherwise"
@@ -41,7 +42,9 @@ def place_boxes(
                 f"is shown; {_OTHERWISE.format('stored')}"
             )
     size = header.stored_size if stored else header.upright_size
-    if entry.relative:
+    if entry.calibrated:
+        boxes = _from_units(entry, boxes, header, doubts)
+    elif entry.relative:
         boxes = (boxes * np.tile(size, 2)).round(2)
     elif entry.size[0] and entry.size != size:
         if frame == "recorded" or (frame is None and _was_resized(boxes, entry.size, size)):
@@ -56,6 +59,23 @@ def place_boxes(
                 + _OTHERWISE.format("recorded")
             )
     return header.upright_boxes(boxes) if stored else boxes
+
+
+def _from_units(entry: Entry, boxes: Array, header: Header, doubts: list[Doubt]) -> Array:
+    """ImageJ measures in the image's own scale, if it has one. Bounds in pixels are whole."""
+    in_pixels = (boxes % 1 == 0).all()
+    scaled = (boxes * np.tile(header.resolution or (1, 1), 2)).round(1)
+    coarse = max(header.resolution or (1,)) < 1 and (scaled % 1 == 0).all()
+    if header.resolution and _fit(scaled, header.stored_size) and (coarse or not in_pixels):
+        what = "its measurements are converted to pixels, by the scale in the image's file"
+        doubts.append(Doubt(str(entry.file), what))
+        return scaled
+    if not in_pixels and (boxes[:, 2:] > boxes[:, :2]).any():
+        raise PartwiseError(
+            f"{entry.file}: its measurements are not in pixels, and the image's file has no scale "
+            "that fits them; remove the scale in Set Scale, and measure again"
+        )
+    return boxes
 
 
 def _told_by_size(entry: Entry, header: Header) -> str | None:

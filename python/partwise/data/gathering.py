@@ -2,22 +2,23 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from partwise.arrays import Array
-from partwise.data.boxes import LEAST_SIDE, clipped, is_usable, sides
+from partwise.data.boxes import are_dots, around_dots, clipped, is_usable, sides
 from partwise.data.dataset import Sample
-from partwise.data.decoding import Header, read_header
+from partwise.data.decoding import read_header
 from partwise.data.doubts import Doubt
 from partwise.data.formats.entry import Entry, reading
 from partwise.data.framing import place_boxes, usual_frame
 from partwise.data.images import ImageLike
 from partwise.data.locate import ImageFinder
-from partwise.data.splits import splits_agree
+from partwise.data.raster import Header
+from partwise.data.split_names import split_in, splits_agree
 from partwise.errors import PartwiseError
 
 
@@ -29,22 +30,30 @@ class Gatherer:
     point_size: float | None
     skip_missing: bool
 
-    def samples(self, entries: Iterable[Entry]) -> list[Sample]:
-        located = list(self._located(entries))
+    def samples(self, splits: Mapping[Entry, str | None]) -> list[Sample]:
+        """From entries, each with the split that it is read for."""
+        located = list(self._located(splits))
         usual = usual_frame([one[0] for one in located], [one[2] for one in located])
         samples: dict[object, Sample] = {}
         for entry, image, header in located:
-            sample = self._sample(entry, image, header, usual)
+            sample = replace(self._sample(entry, image, header, usual), split=splits[entry])
             key = os.path.abspath(sample.name) if sample.name else id(image)  # noqa: PTH100
             samples[key] = self._merged(samples[key], sample) if key in samples else sample
         return list(samples.values())
 
-    def _located(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, ImageLike, Header]]:
-        for entry in entries:
+    def _located(
+        self, splits: Mapping[Entry, str | None]
+    ) -> Iterator[tuple[Entry, ImageLike, Header]]:
+        for entry, split in splits.items():
             try:
-                path = self.finder.find(entry.names, entry.file)
+                path = self.finder.find(entry.names, entry.file, split or split_in(entry.file.name))
                 # YOLO's labels record nothing by which another split's namesake would be noticed.
-                if path and entry.relative and not splits_agree(path.parent.parts, entry.file):
+                if (
+                    path
+                    and entry.file.suffix == ".txt"
+                    and entry.relative
+                    and not splits_agree(path.parent.parts, entry.file)
+                ):
                     path = None
                 image = path or _embedded_image(entry)
                 yield entry, image, read_header(image)
@@ -55,14 +64,13 @@ class Gatherer:
                 self.doubts.append(Doubt(file, f"left out: {cause}"))
 
     def _sample(self, entry: Entry, image: ImageLike, header: Header, usual: str | None) -> Sample:
+        if entry.tag:
+            return Sample.of(image, [0, 0, *header.upright_size], entry.tag)
         written = place_boxes(entry, header, self.boxes_on, usual, self.doubts)
         _, *columns = zip(*entry.objects, strict=True) if entry.objects else ([], [])
         with reading(entry.file):
-            sample = replace(Sample.of(image, written, *columns), split=entry.split)
-        boxes, dots = sample.boxes, sides(sample.boxes).max(axis=1) < LEAST_SIDE
-        if self.point_size:
-            centres = np.tile(boxes[dots, :2] + boxes[dots, 2:], 2) / 2
-            boxes[dots] = centres + np.array([-0.5, -0.5, 0.5, 0.5]) * self.point_size
+            sample = Sample.of(image, written, *columns)
+        dots, boxes = are_dots(sample.boxes), around_dots(sample.boxes, self.point_size)
         inside = clipped(boxes, header.upright_size)
         for what, which in {
             "swapped corners were put in order": (sides(written) < 0).any(axis=1),
@@ -73,7 +81,7 @@ class Gatherer:
         }.items():
             if which.any():
                 self.doubts.append(Doubt(sample.name or str(entry.file), what, serious=False))
-        return sample
+        return replace(sample, boxes=boxes)
 
     def _merged(self, first: Sample, second: Sample) -> Sample:
         self.doubts.append(

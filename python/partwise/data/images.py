@@ -1,5 +1,6 @@
 """Anything that counts as an image, as pixels for the core."""
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,30 +11,42 @@ import numpy as np
 
 from partwise.arrays import Array
 from partwise.data import decoding
-from partwise.errors import PartwiseError, require_choice, require_whole
+from partwise.data.raster import Raster, require_within_limits
+from partwise.errors import PartwiseError, require_choice, require_whole, warn
 from partwise.files import PathLike
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 ImageLike: TypeAlias = Union[PathLike, "Image", Array, "Deferred"]
+_HOT_PIXELS = 1e-4
+_MOSTLY_OUTSIDE = 0.95
 
 
 @dataclass(frozen=True)
 class Reading:
-    """Which plane of an image to take, and which 16-bit values are black and white."""
+    """Which plane of an image to take, and which of its values are black and white.
+
+    Unsigned bytes are always taken as they are.
+    """
 
     channel: int | None = None
     page: int | None = None
     darkest: float = 0.0
     brightest: float = 65535.0
+    floats: bool = False
+    """Whether the range was learned from floats, and so holds for those within 0..1 too."""
 
     def __post_init__(self) -> None:
         for name, value in (("channel", self.channel), ("page", self.page)):
             if value is not None:
                 require_whole(name, value, 0, 2**31)
-        if not 0 <= self.darkest < self.brightest <= 65535:
-            raise PartwiseError(f"{self.darkest} to {self.brightest} is no range of 16-bit values")
+        if not -math.inf < self.darkest < self.brightest < math.inf:
+            raise PartwiseError(f"{self.darkest} to {self.brightest} is no range of values")
+
+    @property
+    def has_range(self) -> bool:
+        return (self.darkest, self.brightest) != (Reading.darkest, Reading.brightest)
 
     @property
     def plane(self) -> dict[str, Any]:
@@ -62,48 +75,128 @@ def read_pixels(image: ImageLike, channels: str = "rgb", reading: Reading = PLAI
     """
     if isinstance(image, Deferred):
         return image.pixels()
-    values = read_values(image, channels, reading)
-    if values.dtype.char == "B":
-        return values
-    if values.dtype.kind == "u":
-        pixels = values.astype(np.float32) - np.float32(reading.darkest)
-        pixels /= np.float32((reading.brightest - reading.darkest) / 255)
-        return np.clip(pixels, 0, 255, out=pixels)
-    low, high = values.min(), values.max()
-    # Filters and resampling overshoot a little; 0..255 in a float array is the mistake to catch.
-    if not (low >= -0.25 and high <= 1.25):
-        raise PartwiseError(
-            f"{_subject(image)} holds floats from {low} to {high}, but they must be within 0..1, "
-            "with no NaN"
-        )
-    return np.clip(values, 0, 1).astype(np.float32, copy=False) * np.float32(255)
+    values, alpha, premultiplied = read_raster(image, channels, reading)
+    pixels = values if values.dtype.char == "B" else _in_levels(image, values, reading)
+    if alpha is None:
+        return pixels
+    opacity = (alpha / np.float32(_opaque(alpha))).astype(np.float32, copy=False).clip(0, 1)
+    blended = np.minimum((pixels if premultiplied else pixels * opacity) + 255 * (1 - opacity), 255)
+    return np.rint(blended).astype(np.uint8) if values.dtype.char == "B" else blended
 
 
-def read_values(image: ImageLike, channels: str, reading: Reading) -> Array:
-    """The same as they are stored: uint8, uint16, float or bool."""
-    require_choice("channels", channels, ("rgb", "bgr"))
-    if isinstance(image, np.ndarray):
-        array = image
+def read_raster(image: ImageLike, channels: str, reading: Reading) -> Raster:
+    """The 1 or 3 channels to use, as they are stored, and alpha if any pixel is transparent."""
+    if isinstance(array := in_rgb(image, channels), np.ndarray):
+        raster = Raster.of(array, alpha_in=(4,))
     else:
-        array, channels = decoding.decode(image, reading.page, reading.channel), "rgb"
-    values = array[..., None] if array.ndim == 2 else array
-    if values.ndim == 3 and values.shape[2] in (3, 4) and channels == "bgr":
-        values = values[..., 2::-1]
+        raster = decoding.decode(image, reading.page, reading.channel)
+    values, alpha = raster.values, raster.alpha
     # An array of one channel has been chosen already.
     if reading.channel is not None and values.ndim == 3 and values.shape[2] > 1:
         require_whole(f"{_subject(image)}: channel", reading.channel, 0, values.shape[2] - 1)
-        values = values[..., reading.channel, None]
-    if values.ndim != 3 or values.shape[2] not in (1, 3, 4) or values.size == 0:
+        values, alpha = values[..., reading.channel, None], None
+    if alpha is not None and values.shape[2] in (2, 4):
+        values = values[..., :-1]
+    if values.ndim != 3 or values.shape[2] not in (1, 3) or values.size == 0:
         raise PartwiseError(
-            f"{_subject(image)} has the shape {array.shape}, but must be rows x columns, "
-            "with 1, 3 or 4 channels last, and not empty"
+            f"{_subject(image)} has the shape {getattr(image, 'shape', values.shape)}, but must be "
+            "rows x columns, with 1, 3 or 4 channels last, and not empty"
         )
-    decoding.require_within_limits("an image", values.shape[1], values.shape[0])
-    if values.dtype.kind not in "fb" and (values.dtype.kind != "u" or values.dtype.itemsize > 2):
-        raise PartwiseError(
-            f"{_subject(image)} has the type {array.dtype}, but must be uint8, uint16 or float"
+    require_within_limits("an image", values.shape[1], values.shape[0])
+    if values.dtype.kind not in "uifb":
+        raise _wrong_type(image, values)
+    transparent = alpha is not None and _hides_something(alpha)
+    return Raster(values, alpha if transparent else None, raster.premultiplied)
+
+
+def in_rgb(image: Any, channels: str) -> Any:
+    """Only an array's channels can be in another order; files and PIL images know their own."""
+    require_choice("channels", channels, ("rgb", "bgr"))
+    if channels == "rgb" or not isinstance(image, np.ndarray) or image.ndim != 3:
+        return image
+    count = image.shape[2]
+    return image[..., ::-1] if count == 3 else image[..., [2, 1, 0, 3]] if count == 4 else image
+
+
+def value_range(values: Array) -> tuple[float, float] | None:
+    """The least and the greatest finite value, but for hot and dead pixels."""
+    if values.dtype.kind == "u" and values.dtype.itemsize == 2:
+        shares = np.bincount(values.ravel()).cumsum() / max(values.size, 1)
+        low, high = np.searchsorted(shares, [_HOT_PIXELS, 1 - _HOT_PIXELS])
+    elif len(finite := values[np.isfinite(values)]):
+        low, high = np.quantile(finite, [_HOT_PIXELS, 1 - _HOT_PIXELS], method="inverted_cdf")
+    else:
+        return None
+    return (float(low), float(high)) if values.size else None
+
+
+def are_fractions(values: Array) -> bool:
+    """Floats in 0..1. Filters and resampling overshoot a little."""
+    if values.dtype.kind not in "fb":
+        return False
+    return bool(np.fmin.reduce(values, None) >= -0.25 and np.fmax.reduce(values, None) <= 1.25)
+
+
+def _in_levels(image: ImageLike, values: Array, reading: Reading) -> Array:
+    darkest, brightest = _black_and_white(image, values, reading)
+    # Wider values can differ by less than float32 resolves.
+    pixels = values.astype(np.result_type(values.dtype, np.float32))
+    with np.errstate(over="ignore"):
+        pixels -= darkest
+        if (span := brightest - darkest) == 1:
+            pixels *= 255
+        else:
+            pixels /= max(span / 255, np.finfo(pixels.dtype).tiny)
+    # NaN, which marks pixels without data, becomes black.
+    return np.minimum(np.fmax(pixels, 0, out=pixels), 255, out=pixels).astype("f", copy=False)
+
+
+def _black_and_white(image: ImageLike, values: Array, reading: Reading) -> tuple[float, float]:
+    in_memory, kind = isinstance(image, np.ndarray), values.dtype.kind
+    if kind == "b" or (not reading.floats and are_fractions(values)):
+        if not (in_memory and np.isnan(values.max())):
+            return 0, 1
+    elif reading.has_range:
+        _warn_if_outside(values, reading)
+        return reading.darkest, reading.brightest
+    elif kind == "u" and values.dtype.itemsize == 2:
+        return 0, 65535
+    elif not in_memory:  # Its type's range would leave it blank.
+        return value_range(values) or (0, 1)
+    if kind != "f":
+        raise _wrong_type(image, values)
+    raise PartwiseError(
+        f"an image holds floats from {values.min()} to {values.max()}, but they must be within "
+        "0..1, with no NaN"
+    )
+
+
+def _warn_if_outside(values: Array, reading: Reading) -> None:
+    step = 1 + min(values.shape[:2]) // 64
+    sample = values[::step, ::step]
+    outside = (sample < reading.darkest) | (sample > reading.brightest)
+    if outside.mean() >= _MOSTLY_OUTSIDE and sample.min() != sample.max():
+        warn(
+            f"nearly all of an image's values lie outside {reading.darkest:g} to "
+            f"{reading.brightest:g}, the range that the model was trained on, so it looks blank; "
+            "save it with the training images' bit depth, or train on images like it"
         )
-    return values[..., :3] if values.shape[2] == 4 else values
+
+
+def _opaque(alpha: Array) -> float:
+    return np.iinfo(alpha.dtype).max if alpha.dtype.kind in "ui" else 1
+
+
+def _hides_something(alpha: Array) -> bool:
+    """Microscopes' fourth channels pass for alpha, but vary without ever being just opaque."""
+    low, high, opaque = alpha.min(), alpha.max(), _opaque(alpha)
+    return bool(low < opaque and (alpha.dtype.char == "B" or high in (low, opaque)))
+
+
+def _wrong_type(image: ImageLike, values: Array) -> PartwiseError:
+    return PartwiseError(
+        f"{_subject(image)} has the type {values.dtype}, but must be uint8, uint16 or float"
+    )
 
 
 def image_size(image: ImageLike) -> tuple[int, int]:

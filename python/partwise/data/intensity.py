@@ -1,4 +1,4 @@
-"""Learning which part of the 16-bit range the training images use."""
+"""Learning which range of values the training images use, where they have more than 8 bits."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,32 +6,49 @@ from dataclasses import replace
 import numpy as np
 
 from partwise.data.decoding import read_header
-from partwise.data.images import Deferred, ImageLike, Reading, read_values
+from partwise.data.images import (
+    Deferred,
+    ImageLike,
+    Reading,
+    are_fractions,
+    read_raster,
+    value_range,
+)
 from partwise.runtime import map_in_order
 
 _SAMPLED_IMAGES = 64
-_HOT_PIXELS = 1e-4
+_MOST_OF_A_RANGE = 0.75
 
 
 def learn_reading(images: Sequence[ImageLike], plane: Reading) -> Reading:
     """One range for all images: stretching each by itself would turn an empty well into noise."""
 
-    def extremes(image: ImageLike) -> list[float]:
-        values = read_values(image, "rgb", plane)
-        if values.dtype.kind != "u" or values.dtype.itemsize != 2:
-            return []
-        shares = np.bincount(values.ravel()).cumsum() / values.size
-        return np.searchsorted(shares, [_HOT_PIXELS, 1 - _HOT_PIXELS]).tolist()
+    def measure(image: ImageLike) -> tuple[np.dtype, tuple[float, float] | None]:
+        values, alpha, _ = read_raster(image, "rgb", plane)
+        # A program that gives floats in 0..1 has scaled them itself.
+        if values.dtype.char in "B?" or (isinstance(image, np.ndarray) and are_fractions(values)):
+            return values.dtype, None
+        return values.dtype, value_range(values if alpha is None else values[alpha[..., 0] > 0])
 
-    sample = list(filter(_is_deep, images[:: 1 + len(images) // _SAMPLED_IMAGES]))
-    ranges = np.array([own for own in map_in_order(extremes, sample) if own])
-    if not len(ranges) or np.ptp(ranges) > 65535 * 3 // 4:
+    sample = filter(_is_deep, images[:: 1 + len(images) // _SAMPLED_IMAGES])
+    measured = [(kind, own) for kind, own in map_in_order(measure, sample) if own]
+    if not measured:
         return plane
-    darkest = min(float(ranges.min()), 65534.0)
-    return replace(plane, darkest=darkest, brightest=max(float(ranges.max()), darkest + 1))
+    types, ranges = zip(*measured, strict=True)
+    darkest, brightest = float(np.min(ranges)), float(np.max(ranges))
+    floats = any(one.kind == "f" for one in types)
+    if floats:
+        full = 1 if -0.25 <= darkest <= brightest <= 1.25 else np.inf
+    else:
+        full = 65535 if all(one.char == "H" for one in types) else np.inf
+    if brightest - darkest > _MOST_OF_A_RANGE * full:
+        return plane
+    if brightest == darkest:
+        brightest += max(1, abs(darkest))
+    return replace(plane, darkest=darkest, brightest=brightest, floats=floats)
 
 
 def _is_deep(image: ImageLike) -> bool:
     if isinstance(image, np.ndarray):
-        return image.dtype.itemsize == 2
+        return image.dtype.char != "B"
     return not isinstance(image, Deferred) and read_header(image).deep

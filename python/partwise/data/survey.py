@@ -9,7 +9,7 @@ import numpy as np
 from partwise.data.boxes import areas
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
-from partwise.data.doubts import Doubt
+from partwise.data.doubts import NO_SPLIT, Doubt
 from partwise.data.images import ImageLike, Reading, path_of, read_pixels
 from partwise.data.photos import fingerprint, original_of
 from partwise.errors import PartwiseError
@@ -20,12 +20,21 @@ from partwise.runtime import map_in_order
 def survey(data: Dataset | LabelledImages) -> dict[str, Any]:
     """Plain values, ready for JSON. It decodes every image."""
     images = [sample.image for sample in data] if isinstance(data, Dataset) else data.images
-    record: dict[str, Any] = {"format": "class folders", "images": len(data), "boxes": 0}
+    splits = Counter(
+        [sample.split for sample in data] if isinstance(data, Dataset) else data.splits
+    )
+    without_split = splits.pop(None, 0)
+    left_out = {doubt.file for doubt in data.doubts if doubt.what == NO_SPLIT}
+    record: dict[str, Any] = {
+        "format": data.format,
+        "images": len(data),
+        "boxes": 0,
+        "splits": splits,
+        "in_no_split": without_split + len(left_out) if splits else 0,
+    }
     if isinstance(data, Dataset):
         record |= {
-            "format": data.format,
             "boxes": sum(data.classes.values()),
-            "splits": Counter(sample.split for sample in data if sample.split),
             "empty_images": sum(not len(sample.boxes) for sample in data),
             "sizes": box_sizes(data),
         }

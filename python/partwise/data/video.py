@@ -1,5 +1,6 @@
 """Videos, a frame at a time, through PyAV."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -9,13 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from partwise.arrays import Array
-from partwise.errors import PartwiseError, needing_extra
+from partwise.data.raster import reoriented
+from partwise.errors import PartwiseError, counted, needing_extra
 from partwise.files import replacing
 
 with needing_extra("video", "reading a video"):
     import av
+    from av.container import InputContainer
 
 _TICK = Fraction(1, 90_000)
+_SPARE_SECONDS, _SPARE_FRAMES = Fraction(3, 20), 2
+"""By this much a whole file may end before the duration that it states."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,22 +28,35 @@ class VideoFrame:
     pixels: Array
     number: int
     seconds: float
+    """From the first frame."""
     rate: Fraction
+    pixel_aspect: Fraction
+    """How much wider than high a player shows each pixel."""
 
 
 def read_frames(path: Path) -> Iterator[VideoFrame]:
-    """Upright, as a player shows them."""
+    """Upright, as a player shows them. A file that is cut short gives an error after its frames."""
     try:
         # A playlist in disguise must not fetch anything.
-        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}) as container:
+        with av.open(f"file:{path}", container_options={"protocol_whitelist": "file"}) as container:
             if not container.streams.video:
                 raise PartwiseError(f"{path}: holds no video")
             stream = container.streams.video[0]
-            rate, number = stream.average_rate or Fraction(25), -1
-            for number, frame in enumerate(container.decode(stream)):
-                pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                seconds = float(number / rate) if frame.pts is None else frame.time
-                yield VideoFrame(pixels, number, seconds, rate)
+            rate = stream.average_rate or stream.guessed_rate or Fraction(25)
+            aspect = stream.sample_aspect_ratio or Fraction(1)
+            start, seconds, number = None, -1 / rate, -1
+            for number, (frame, time) in enumerate(_decoded(path, container, stream, rate)):
+                # Times may be missing, or start again where two recordings were joined.
+                if time is None or start is None or time - start <= seconds:
+                    seconds += 1 / rate
+                    start = start if time is None else time - seconds
+                else:
+                    seconds = time - start
+                swap, *flips = _display_steps(frame)
+                pixels = reoriented(frame.to_ndarray(format="rgb24"), swap, *flips)
+                yield VideoFrame(
+                    pixels, number, float(seconds), rate, 1 / aspect if swap else aspect
+                )
             if number < 0:
                 raise PartwiseError(f"{path}: has no frame that can be read; replace or remove it")
     except av.FFmpegError as error:
@@ -47,8 +65,51 @@ def read_frames(path: Path) -> Iterator[VideoFrame]:
         ) from None
 
 
+def _decoded(
+    path: Path, container: InputContainer, stream: av.VideoStream, rate: Fraction
+) -> Iterator[tuple[av.VideoFrame, Fraction | None]]:
+    """Each frame with its time. The other streams only tell how far the file goes."""
+    # AVI has times only for the order of decoding; the n-th frame shown gets the n-th of them.
+    avi, slots = container.format.name == "avi", deque[int | None]()
+    end, count, broken = Fraction(0), 0, False
+    for packet in container.demux():
+        stamp = packet.dts if avi or packet.pts is None else packet.pts
+        if stamp is not None and packet.time_base:
+            end = max(end, (stamp + (packet.duration or 0)) * packet.time_base)
+        if packet.stream.index != stream.index:
+            continue
+        broken = packet.is_corrupt if packet.size else broken
+        slots.extend([stamp] if avi else [])
+        try:
+            frames = stream.decode(packet)
+        except av.InvalidDataError:
+            if not packet.is_corrupt:
+                raise
+            frames = []
+        for frame in frames:
+            stamp, count = slots.popleft() if slots else frame.pts, count + 1
+            yield frame, None if stamp is None else stamp * (stream.time_base or Fraction(0))
+    # FFmpeg shortens a cut AVI's duration to fit, but leaves its number of frames.
+    stated = stream.frames / rate if avi else Fraction(container.duration or 0, av.time_base)
+    if count and (broken or stated - end > max(_SPARE_SECONDS, _SPARE_FRAMES / rate)):
+        length = f" of {float(stated):.1f}" if stated > end else ""
+        raise PartwiseError(
+            f"{path}: is cut short, after {counted(count, 'frame')} and {float(end):.1f}{length} "
+            "seconds; copy it again"
+        )
+
+
+def _display_steps(frame: av.VideoFrame) -> tuple[bool, bool, bool]:
+    """As `reoriented` takes them. The matrix shows (x, y) at (ax + cy, bx + dy)."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, False, False
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    return (True, c < 0, b < 0) if abs(b) > abs(a) else (False, a < 0, d < 0)
+
+
 class VideoWriter(ExitStack):
-    """An H.264 file with the size, rate and times of the frames that it is given."""
+    """An H.264 file with the size, proportions, rate and times of the frames that it is given."""
 
     def __init__(self, path: Path, first: VideoFrame) -> None:
         super().__init__()
@@ -58,11 +119,12 @@ class VideoWriter(ExitStack):
         # Players need even sides.
         self._stream.height, self._stream.width = (n + n % 2 for n in first.pixels.shape[:2])
         self._stream.pix_fmt, self._stream.codec_context.time_base = "yuv420p", _TICK
-        self._start, self._last_tick = first.seconds, -1
+        self._stream.codec_context.sample_aspect_ratio = first.pixel_aspect
+        self._last_tick = -1
         self.callback(lambda: self._container.mux(self._stream.encode()))
 
     def write(self, frame: VideoFrame) -> None:
         picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame.pixels), "rgb24")
-        self._last_tick = max(round((frame.seconds - self._start) / _TICK), self._last_tick + 1)
+        self._last_tick = max(round(frame.seconds / _TICK), self._last_tick + 1)
         picture.pts, picture.time_base = self._last_tick, _TICK
         self._container.mux(self._stream.encode(picture))

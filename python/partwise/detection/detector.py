@@ -6,26 +6,28 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from os import PathLike as OsPathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from partwise.data.boxes import are_dots
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
 from partwise.data.images import ImageLike
 from partwise.data.photos import warn_of_training_images
 from partwise.detection.detections import Detections
 from partwise.detection.engine import Engine
-from partwise.detection.evaluation import Evaluation, Ranking
+from partwise.detection.evaluation import Evaluation, Ranking, Truth
 from partwise.detection.explanation import Explanation
-from partwise.errors import PartwiseError, listing, warn
+from partwise.detection.options import DetectOptions
+from partwise.errors import PartwiseError, as_list, listing, warn
 from partwise.files import PathLike
 from partwise.models.archive import write_archive
 from partwise.models.types import ClassModel
 from partwise.progress import showing_progress, track
 from partwise.runtime import PicklesWithoutEngine, batched, map_in_order
+from partwise.seeds import RandomState, seed_of
 from partwise.spreading import is_spreading, portable, spread
 
 _IMAGES_IN_A_TASK = 16
@@ -75,7 +77,7 @@ class Detector(PicklesWithoutEngine):
         stretch: bool = False,
         backbone: Any = None,
         memory_mb: int = 800,
-        random_state: int | None = 0,
+        random_state: RandomState = 0,
         verbose: bool = False,
     ) -> None:
         self.classes = classes
@@ -92,11 +94,16 @@ class Detector(PicklesWithoutEngine):
 
     def fit(
         self,
-        data: Dataset | Iterable[ImageLike],
+        data: Dataset | LabelledImages | Iterable[ImageLike],
         boxes: Iterable[ArrayLike] | None = None,
         labels: Iterable[Any] | None = None,
+        *,
+        channels: str = "rgb",
     ) -> Self:
-        """Learn from a data set, or from images with their boxes and labels."""
+        """Learn from a data set, or from images with their boxes and labels.
+
+        channels : "bgr" for arrays from OpenCV.
+        """
         from partwise.detection.training.options import Options
         from partwise.detection.training.train import train_classes
 
@@ -106,15 +113,18 @@ class Detector(PicklesWithoutEngine):
             self.stretch,
             self.backbone,
             self.memory_mb,
-            self.random_state,
+            seed_of(self.random_state),
         )
+        dataset = as_dataset(data, boxes, labels).in_rgb(channels)
         with showing_progress(self.verbose):
-            return self._use(train_classes(as_dataset(data, boxes, labels), self.classes, options))
+            return self._use(train_classes(dataset, self.classes, options))
 
     @classmethod
     def combine(cls, detectors: Iterable["Detector"]) -> Self:
         """One detector for the classes of all. Those with equal features share one pyramid."""
-        detectors = list(detectors)
+        detectors = as_list("detectors", detectors)
+        if not all(isinstance(one, Detector) for one in detectors):
+            raise PartwiseError("only detectors can be combined; pw.load opens their files")
         models = [model for detector in detectors for model in detector._fitted_models()]
         names = [model.name for model in models]
         if repeated := sorted({name for name in names if names.count(name) > 1}):
@@ -126,7 +136,7 @@ class Detector(PicklesWithoutEngine):
     def from_saved(cls, saved: SavedDetector) -> Self:
         return cls(**saved.parameters)._use(saved.classes)
 
-    def prepare(self, backbone: Any = None, **plane: int) -> Self:
+    def prepare(self, backbone: Any = None, **plane: Any) -> Self:
         """Get a loaded model ready, with another source for its backbone, or another plane."""
         self.backbone = self.backbone if backbone is None else backbone
         if plane:
@@ -139,9 +149,9 @@ class Detector(PicklesWithoutEngine):
         models, classes = self._fitted_models(), None if self.classes is None else self.classes_
         sources = {model.embedding and model.embedding.identity.source for model in models}
         backbone = sources.pop() if len(sources) == 1 else None
-        saved = SavedDetector(
-            models, self.get_params() | {"classes": classes, "backbone": backbone}
-        )
+        seed = self.random_state if isinstance(self.random_state, int | np.integer) else None
+        plain = {"classes": classes, "backbone": backbone, "random_state": seed}
+        saved = SavedDetector(models, self.get_params() | plain)
         write_archive(path, saved.KIND, saved)
 
     @property
@@ -174,15 +184,15 @@ class Detector(PicklesWithoutEngine):
         regress_boxes : False gives an imported model's plain windows.
         channels : "bgr" for an array from OpenCV.
         """
-        options = threshold, min_size, max_size, overlap, exhaustive, regress_boxes
-        return self._engine.run(image, channels, self.backbone, *options)[0]
+        options = DetectOptions(threshold, min_size, max_size, overlap, exhaustive, regress_boxes)
+        return self._engine.run(image, channels, self.backbone, options)[0]
 
     def explain(
         self, image: ImageLike, *, channels: str = "rgb", **options: Any
     ) -> list[Explanation]:
         """For each of `detect`'s detections, its margin term by term and its closest examples."""
         found, evidence = self._engine.run(
-            image, channels, self.backbone, keep_evidence=True, **options
+            image, channels, self.backbone, DetectOptions.of(options), keep_evidence=True
         )
         models = {model.name: model for model in self.models_}
         return [
@@ -192,8 +202,9 @@ class Detector(PicklesWithoutEngine):
 
     def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Detections]:
         """`detect` for each image in order, with one image on each thread."""
-        if isinstance(images, str | OsPathLike):
+        if isinstance(images, str) or not isinstance(images, Iterable):
             raise PartwiseError("detect_many takes a list of images; use detect for one")
+        DetectOptions.of(options)  # A mistake shows now, and not at the first result.
         # A camera loop may fill the same array again while a thread still reads it.
         streamed = not isinstance(images, Sequence | np.ndarray)
         frames = (i.copy() if streamed and isinstance(i, np.ndarray) else i for i in images)
@@ -204,7 +215,7 @@ class Detector(PicklesWithoutEngine):
 
     def evaluate(
         self,
-        data: Dataset | Iterable[ImageLike],
+        data: Dataset | LabelledImages | Iterable[ImageLike],
         boxes: Iterable[ArrayLike] | None = None,
         labels: Iterable[Any] | None = None,
         **options: Any,
@@ -213,11 +224,9 @@ class Detector(PicklesWithoutEngine):
 
         `options` are those of `detect`.
         """
-        threshold = options.pop("threshold", None)
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise PartwiseError(f"threshold is {threshold}, but must be from 0 to 1")
-        scores = {}
-        dataset = as_dataset(data, boxes, labels)
+        threshold, scores = DetectOptions.of(options).threshold, {}
+        dataset = as_dataset(data, boxes, labels).in_rgb(options.pop("channels", "rgb"))
+        options.pop("threshold", None)
         for model, ranking in self.rankings(dataset, **options):
             scores[model.name] = ranking.score(model.threshold if threshold is None else threshold)
         images = [sample.image for sample in dataset]
@@ -231,9 +240,7 @@ class Detector(PicklesWithoutEngine):
         with showing_progress(self.verbose):
             results = reader.detect_many([sample.image for sample in data], threshold=0, **options)
             found = list(track(results, "detecting", len(data)))
-        return [
-            (model, Ranking.of_class(found, data, model.name, label)) for model, label in labels
-        ]
+        return [(model, Ranking.of_class(found, data, model, label)) for model, label in labels]
 
     def reading_as(self, data: Dataset) -> Self:
         """This detector, or a copy that takes the channel and page that `data` was loaded with."""
@@ -281,7 +288,7 @@ def as_dataset(
 ) -> Dataset:
     if isinstance(data, LabelledImages):
         raise PartwiseError(
-            f"{data.source}: has class folders but no boxes, which a detector needs"
+            f"{data.source}: has a class for each image but no boxes, which a detector needs"
         )
     if isinstance(data, Dataset) == (boxes is not None):
         raise PartwiseError(
@@ -296,7 +303,7 @@ def labels_in(data: Dataset, models: Sequence[ClassModel]) -> list[tuple[ClassMo
     pairs = [(model, model.name) for model in models if model.name in present]
     if not pairs and len(models) == len(present) == 1:
         warn(f"the model's class {models[0].name!r} is scored against the boxes of {present[0]!r}")
-        return [(models[0], present[0])]
+        pairs = [(models[0], present[0])]
     if not pairs:
         raise PartwiseError(
             f"{data.source}: has no boxes of {listing(model.name for model in models)}, which the "
@@ -305,4 +312,11 @@ def labels_in(data: Dataset, models: Sequence[ClassModel]) -> list[tuple[ClassMo
     if len(pairs) < len(models):
         absent = [model.name for model in models if model.name not in present]
         warn(f"{data.source} has no boxes of {listing(absent)}, so they are not scored")
+    for model, label in pairs:
+        boxes = np.vstack([Truth.of(sample, label, model.point_size).objects for sample in data])
+        if are_dots(boxes).mean() > 0.5:
+            raise PartwiseError(
+                f"{data.source}: marks {label!r} by dots, and the model does not know their size; "
+                "give --point-size PX"
+            )
     return pairs

@@ -11,6 +11,7 @@ from partwise import _core
 from partwise.arrays import Floats, Frame
 from partwise.data.images import ImageLike, read_pixels
 from partwise.detection.detections import Detections
+from partwise.detection.options import DetectOptions
 from partwise.errors import PartwiseError
 from partwise.models.types import ClassModel
 
@@ -34,7 +35,7 @@ class _Group:
             self._network = reopen_network(self._embedding.identity, backbone)
 
     def run(
-        self, image: ImageLike, channels: str, *options: Any, **named: Any
+        self, image: ImageLike, channels: str, options: DetectOptions, keep_evidence: bool
     ) -> tuple[Detections, list[Floats]]:
         frame: Frame
         frame = pixels = read_pixels(image, channels, self._reading)
@@ -43,15 +44,23 @@ class _Group:
 
             frame = pixels, supplied_map(self._network, self._embedding, pixels)
         try:
-            boxes, scores, margins, labels, components, angles, part_boxes, counts, evidence = (
-                self._core.detect(frame, *options, **named)
-            )
+            found = self._core.detect(frame, options, keep_evidence=keep_evidence)
         except ValueError as error:
             raise PartwiseError(str(error)) from None
-        spans = pairwise([0, *counts.cumsum().tolist()])
-        parts = np.fromiter((part_boxes[first:end] for first, end in spans), object, len(counts))
-        columns = boxes, scores, margins, self._names[labels], components, angles, parts
-        return Detections(*columns, self._reading), evidence
+        spans = pairwise([0, *found.part_counts.cumsum().tolist()])
+        part_boxes, scores = found.part_boxes, found.scores
+        parts = np.fromiter((part_boxes[first:end] for first, end in spans), object, len(scores))
+        detections = Detections(
+            boxes=found.boxes,
+            scores=scores,
+            margins=found.margins,
+            labels=self._names[found.labels],
+            components=found.components,
+            angles=found.angles,
+            parts=parts,
+            reading=self._reading,
+        )
+        return detections, found.evidence if keep_evidence else []
 
 
 class Engine:
@@ -66,11 +75,16 @@ class Engine:
             group.open_network(backbone)
 
     def run(
-        self, image: ImageLike, channels: str, backbone: Any, *options: Any, **named: Any
+        self,
+        image: ImageLike,
+        channels: str,
+        backbone: Any,
+        options: DetectOptions,
+        keep_evidence: bool = False,
     ) -> tuple[Detections, list[Floats]]:
         """The detections and, if it was asked for, the evidence for each."""
         self.open_networks(backbone)
-        results = [group.run(image, channels, *options, **named) for group in self._groups]
+        results = [group.run(image, channels, options, keep_evidence) for group in self._groups]
         if len(results) == 1:
             return results[0]
         found = Detections.join([own for own, _ in results])

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from partwise.arrays import Array
-from partwise.data.boxes import overlaps
+from partwise.data.boxes import around_dots, overlaps
 from partwise.data.dataset import Dataset, Sample
 from partwise.detection.detections import Detections
-from partwise.models.types import ClassScore
+from partwise.models.types import ClassModel, ClassScore
 
 MATCH_OVERLAP = 0.5
 HIT, FALSE_ALARM, IGNORED = 1, 0, -1
@@ -25,9 +25,11 @@ class Truth:
     crowd: Array
 
     @classmethod
-    def of(cls, sample: Sample, label: str) -> "Truth":
+    def of(cls, sample: Sample, label: str, point_size: float | None = None) -> "Truth":
         own = sample.labels == label
-        return cls(sample.boxes[own], sample.ignored[own], sample.crowd[own])
+        return cls(
+            around_dots(sample.boxes[own], point_size), sample.ignored[own], sample.crowd[own]
+        )
 
     @property
     def objects(self) -> Array:
@@ -81,12 +83,13 @@ class Ranking:
 
     @classmethod
     def of_class(
-        cls, found: Iterable[Detections], data: Dataset, name: str, label: str
+        cls, found: Iterable[Detections], data: Dataset, model: ClassModel, label: str
     ) -> "Ranking":
-        """The detections called `name`, against the boxes called `label`."""
+        """The detections of `model`, against the boxes called `label`."""
         return cls.of(
-            (own.boxes[own.labels == name], own.scores[own.labels == name], Truth.of(sample, label))
+            (own.boxes[chosen], own.scores[chosen], Truth.of(sample, label, model.point_size))
             for own, sample in zip(found, data, strict=True)
+            for chosen in [own.labels == model.name]
         )
 
     @property

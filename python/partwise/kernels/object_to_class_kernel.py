@@ -12,6 +12,8 @@ from partwise import _core
 from partwise.arrays import Array, Floats
 from partwise.errors import PartwiseError
 from partwise.learning.class_distances import DistanceRule, fit_exemplars
+from partwise.learning.labels import as_labels
+from partwise.seeds import RandomState, generator
 
 
 class ObjectToClass(TransformerMixin, BaseEstimator):
@@ -41,7 +43,7 @@ class ObjectToClass(TransformerMixin, BaseEstimator):
         anchors: int = 10,
         k: int = 40,
         m: int = 5,
-        random_state: int | None = 0,
+        random_state: RandomState = 0,
     ) -> None:
         self.variant = variant
         self.metric = metric
@@ -74,15 +76,12 @@ class ObjectToClass(TransformerMixin, BaseEstimator):
         return distances.reshape(len(distances), -1)
 
     def _fit(self, samples: Array, y: ArrayLike | None) -> list[Array]:
-        labels = np.arange(len(samples)) if y is None else np.asarray(y)
-        if labels.shape != (len(samples),):
-            raise PartwiseError(f"there are {len(samples)} samples but {labels.size} labels")
+        labels = np.arange(len(samples)) if y is None else as_labels(y, len(samples), "sample")
+        self.n_features_in_ = samples[0].size
         self.classes_, codes = np.unique(labels, return_inverse=True)
         rule = DistanceRule(self.variant, self.metric, self.anchors, self.k, self.m)
         with threadpool_limits(1):
-            self.exemplars_, own = fit_exemplars(
-                samples, codes, rule, np.random.default_rng(self.random_state)
-            )
+            self.exemplars_, own = fit_exemplars(samples, codes, rule, generator(self.random_state))
         return own
 
 
@@ -102,7 +101,7 @@ class ObjectToClassKernel(ObjectToClass):
         k: int = 40,
         m: int = 5,
         pooled: bool = False,
-        random_state: int | None = 0,
+        random_state: RandomState = 0,
     ) -> None:
         super().__init__(
             variant, metric=metric, anchors=anchors, k=k, m=m, random_state=random_state
@@ -138,7 +137,10 @@ def object_to_class(
 
 
 def _as_blocks(X: ArrayLike) -> Array:
-    samples = np.asarray(X, np.float32)
+    try:
+        samples = np.asarray(X, np.float32)
+    except (TypeError, ValueError):
+        raise PartwiseError("samples must be an array of samples x blocks x values") from None
     samples = samples[:, None] if samples.ndim == 2 else samples
     if samples.ndim != 3 or not samples.size:
         raise PartwiseError(f"the shape {samples.shape} is not samples x blocks x values")

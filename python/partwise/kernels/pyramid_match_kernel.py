@@ -11,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from partwise import _core
 from partwise.arrays import Array, Floats
-from partwise.errors import require_whole
+from partwise.errors import as_list, require_whole
 from partwise.learning.bins import as_sets, fit_bins
 from partwise.runtime import PicklesWithoutEngine, map_batched
+from partwise.seeds import RandomState, generator
 
 Sets = Sequence[ArrayLike] | Array
 
@@ -56,7 +57,7 @@ class PyramidMatchKernel(PicklesWithoutEngine, TransformerMixin, BaseEstimator):
         levels: int | None = None,
         finest: float | None = None,
         words: int = 400,
-        random_state: int | None = 0,
+        random_state: RandomState = 0,
     ) -> None:
         self.bins = bins
         self.grids = grids
@@ -66,10 +67,11 @@ class PyramidMatchKernel(PicklesWithoutEngine, TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Sets, y: Any = None) -> Self:
-        sets, rng = as_sets(list(X)), np.random.default_rng(self.random_state)
+        sets, rng = as_sets(as_list("X", X)), generator(self.random_state)
         self.layout_ = fit_bins(
             sets, self.bins, self.grids, self.levels, self.finest, self.words, rng
         )
+        self.n_features_in_ = self.layout_.dimensions
         self.__dict__.pop("_engine", None)
         self.paths_ = map_batched(self.layout_.build().locate, sets)
         return self
@@ -80,7 +82,7 @@ class PyramidMatchKernel(PicklesWithoutEngine, TransformerMixin, BaseEstimator):
     def transform(self, X: Sets) -> Floats:
         """The Gram matrix of `X` against the fitted sets."""
         bins, index = self._engine
-        return index(map_batched(bins.locate, as_sets(list(X), self.layout_.dimensions)))
+        return index(map_batched(bins.locate, as_sets(as_list("X", X), self.layout_.dimensions)))
 
     def nearest(self, X: Sets, count: int = 1) -> tuple[Array, Floats]:
         """For each of `X`, the indices of the most similar fitted sets, and their kernel values."""

@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from partwise import _core
 from partwise.arrays import Array, Floats
-from partwise.errors import PartwiseError, require_choice
+from partwise.errors import PartwiseError, require_choice, require_number
 from partwise.learning.terms import BASE_KERNELS, fit_term
 from partwise.models.types import KernelTerm
+from partwise.seeds import RandomState, generator
 
 Objects = tuple[ArrayLike, ArrayLike, ArrayLike] | Sequence[Any] | Array
 
@@ -47,7 +48,7 @@ class StructureKernel(TransformerMixin, BaseEstimator):
         layout_weight: float = 0.1,
         gamma: float | None = None,
         layout_gamma: float | None = None,
-        random_state: int | None = 0,
+        random_state: RandomState = 0,
     ) -> None:
         self.base = base
         self.part_weights = part_weights
@@ -63,9 +64,15 @@ class StructureKernel(TransformerMixin, BaseEstimator):
         weights = np.asarray(1 / max(parts, 1) if self.part_weights is None else self.part_weights)
         if weights.shape not in ((), (parts,)):
             raise PartwiseError(f"part_weights has {weights.size} values for {parts} parts")
+        for name in ("gamma", "layout_gamma"):
+            if (gamma := getattr(self, name)) is not None:
+                require_number(name, gamma)
+        require_number("layout_weight", self.layout_weight)
+        for weight in weights.ravel().tolist():
+            require_number("a part's weight", weight)
         settings = [(self.base, w, self.gamma) for w in (1, *np.broadcast_to(weights, parts))]
         settings += [("rbf", self.layout_weight, self.layout_gamma)] * parts
-        rng = np.random.default_rng(self.random_state)
+        rng = generator(self.random_state)
         self.terms_ = [
             fit_term(block, base, weight, rng)
             if gamma is None
@@ -77,6 +84,7 @@ class StructureKernel(TransformerMixin, BaseEstimator):
             [b.mean(axis=0) * (t.base == "rbf") for b, t in zip(blocks, self.terms_, strict=True)]
         )
         self.references_ = self._centred(blocks)
+        self.n_features_in_ = self.references_.shape[1]
         return self
 
     def transform(self, X: Objects) -> Floats:

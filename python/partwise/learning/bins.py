@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 from partwise import _core
 from partwise.arrays import Array, Floats
 from partwise.errors import PartwiseError, require_choice, require_positive, require_whole
-from partwise.runtime import map_in_order
+from partwise.runtime import Result, map_in_order
 
 _MOST_UNIFORM_DIMENSIONS = 12
-_MOST_LEVELS = 30
+_MOST_LEVELS = {"uniform": 30, "vocabulary": 5, "spatial": 8}
 _BRANCHES = 10
 _POINTS_FOR_A_CENTRE = 40
 
@@ -31,6 +31,13 @@ class BinLayout:
     """For each grid: its origin, its tree's centres, or its words."""
     finest: float = 0.0
     gains: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        require_choice("bins", self.kind, _MOST_LEVELS)
+        require_whole("levels", self.levels, 1, _MOST_LEVELS[self.kind])
+        width = self.dimensions - 2 * (self.kind == "spatial")
+        if self.grids.shape[-1:] != (width,) or self.grids.ndim != 3 - (self.kind == "uniform"):
+            raise ValueError("the bins' grids do not fit their dimensions")
 
     def build(self) -> _core.Bins:
         if self.kind == "uniform":
@@ -81,13 +88,10 @@ def fit_bins(
     if kind == "auto":
         kind = "uniform" if sets[0].shape[1] <= _MOST_UNIFORM_DIMENSIONS else "vocabulary"
     if levels is not None:
-        require_whole(
-            "levels", levels, 1, {"uniform": _MOST_LEVELS, "vocabulary": 5, "spatial": 8}[kind]
-        )
+        require_whole("levels", levels, 1, _MOST_LEVELS[kind])
     if kind == "uniform":
         return _fit_uniform(sets, grids, levels, finest, rng)
-    # scikit-learn's k-means gives other centres on other numbers of threads.
-    with threadpool_limits(1), warnings.catch_warnings():
+    with threadpool_limits(1, "blas"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         if kind == "vocabulary":
             return _fit_vocabulary(sets, levels, rng.spawn(grids))
@@ -111,10 +115,8 @@ def _fit_uniform(
         )
     require_positive("finest", finest)
     levels = max(levels or 1, math.ceil(math.log2(span / finest) - 1e-9))
-    if levels > _MOST_LEVELS:
-        raise PartwiseError(
-            f"finest is {finest}, but this data needs {span / 2**_MOST_LEVELS:.3g} or more"
-        )
+    if levels > (most := _MOST_LEVELS["uniform"]):
+        raise PartwiseError(f"finest is {finest}, but this data needs {span / 2**most:.3g} or more")
     return BinLayout(
         "uniform", len(low), levels, low - rng.uniform(0, diameter, (grids, len(low))), finest
     )
@@ -128,6 +130,17 @@ def _neighbour_distance(sets: list[Floats], rng: np.random.Generator) -> float:
         between = cdist(rng.choice(first, 20), rng.permutation(second)[:5000], "chebyshev")
         distances.append(np.where(between > 0, between, np.inf).min(axis=1))
     return min(float(np.median(distances)), 1e30)
+
+
+def _for_each_grid(
+    fit: Callable[[np.random.Generator], Result], generators: list[np.random.Generator]
+) -> list[Result]:
+    def serially(rng: np.random.Generator) -> Result:
+        # k-means gives other centres on more threads, and OpenMP's limit holds for one thread only.
+        with threadpool_limits(1, "openmp"):
+            return fit(rng)
+
+    return list(map_in_order(serially, generators))
 
 
 def _sample(sets: list[Floats], count: int, rng: np.random.Generator) -> Floats:
@@ -175,7 +188,7 @@ def _fit_vocabulary(
                 ]
         return np.vstack(centres), radii
 
-    trees, radii = zip(*map_in_order(grow, generators), strict=True)
+    trees, radii = zip(*_for_each_grid(grow, generators), strict=True)
     # A match is worth the inverse of its bins' size, which no level is trusted to more than halve.
     sizes = np.mean(radii, axis=0) + 1e-20
     worths = np.cumprod(np.r_[1, np.clip(sizes[:-1] / sizes[1:], 1, 2)])
@@ -194,5 +207,5 @@ def _fit_spatial(
         return _cluster(_sample(sets, _POINTS_FOR_A_CENTRE * words, rng)[:, :-2], words, rng)[0]
 
     return BinLayout(
-        "spatial", dimensions, levels, np.array(list(map_in_order(vocabulary, generators)))
+        "spatial", dimensions, levels, np.array(_for_each_grid(vocabulary, generators))
     )

@@ -19,11 +19,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from partwise.arrays import Array
-from partwise.errors import PartwiseError
+from partwise.errors import PartwiseError, shown
 from partwise.files import PathLike, replacing
 
-FORMAT_VERSION = 2
-"""Format 1 lacks only fields that have defaults."""
+FORMAT_VERSION = 3
+"""Earlier formats lack only fields that have defaults."""
+_PLAIN_TYPES = {int: (int, bool), float: (float, int, bool), bool: (bool, int), str: (str,)}
 Record = TypeVar("Record")
 
 
@@ -73,6 +74,7 @@ class Archive:
             raise self.damaged(error) from None
 
     def damaged(self, cause: object) -> PartwiseError:
+        cause = str(cause).partition("\n")[0][:200]
         return PartwiseError(
             f"{self._path}: is damaged, or is no Partwise model ({cause}); copy or train it again"
         )
@@ -105,11 +107,21 @@ def _decode(value: Any, expected: Any, tensors: dict[str, Array]) -> Any:
     if origin in (types.UnionType, typing.Union):
         return None if value is None else _decode(value, arguments[0], tensors)
     if origin is np.ndarray:
+        if tensors[value].dtype.kind == "f" and not np.isfinite(tensors[value]).all():
+            raise ValueError(f"{value} holds NaN or infinity")
         return tensors[value]
     if origin is tuple:
+        if not isinstance(value, list):
+            raise ValueError(f"{shown(value)} is no list")
         kinds = [arguments[0]] * len(value) if arguments[-1] is ... else arguments
         return tuple(_decode(*pair, tensors) for pair in zip(value, kinds, strict=True))
     if isinstance(expected, type) and dataclasses.is_dataclass(expected):
         fields = {field.name: field.type for field in dataclasses.fields(expected)}
         return expected(**{key: _decode(item, fields[key], tensors) for key, item in value.items()})
-    return expected(value) if expected in (int, float, bool, str) else value
+    if expected not in _PLAIN_TYPES:
+        return value
+    if (type(value) not in _PLAIN_TYPES[expected] or value != value) and not (
+        expected is float and value in ("inf", "-inf")
+    ):
+        raise ValueError(f"{shown(value)} is no {expected.__name__}")
+    return expected(value)

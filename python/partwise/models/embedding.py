@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from partwise.arrays import Floats
+from partwise.errors import require_whole
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Embedding:
     centre: Floats
     basis: Floats
     """Channels x the network's, scaled so that the results fit a signed seven bits."""
+
+    def __post_init__(self) -> None:
+        require_whole("the backbone's side", self.side, 32, 4096)
+        if self.centre.ndim != 1 or self.basis.shape[1:] != self.centre.shape:
+            raise ValueError("the backbone's centre does not fit its basis")
 
     @property
     def key(self) -> tuple[object, ...]:

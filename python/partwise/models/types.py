@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise.arrays import Array, Floats, require_indices
 from partwise.data.images import PLAIN, Reading
+from partwise.errors import require_number, require_positive
 from partwise.models.embedding import Embedding
 
 
@@ -162,6 +163,12 @@ class KernelModel:
     support_boxes: Floats
     image_names: tuple[str, ...]
 
+    def __post_init__(self) -> None:
+        count = len(self.support.codes)
+        require_indices("support_images", self.support_images, (count,), len(self.image_names))
+        if self.support_boxes.shape != (count, 4):
+            raise ValueError("each support vector must have a box")
+
 
 @dataclass(frozen=True)
 class Suppression:
@@ -203,3 +210,14 @@ class ClassModel:
     """The fingerprints of the training images."""
     validation_ranking: Array | None = None
     """The best detections out of fold: each one's score, and 1 for a hit."""
+    point_size: float | None = None
+    """The side of the boxes that dots were given in training, and are given when it is scored."""
+
+    def __post_init__(self) -> None:
+        require_number("threshold", self.threshold, 0, 1)
+        if self.point_size is not None:
+            require_positive("point_size", self.point_size)
+        if self.validation_ranking is not None and self.validation_ranking.shape[1:] != (2,):
+            raise ValueError("its ranking is not scores and hits")
+        if self.star.features.supplied != (len(self.embedding.basis) if self.embedding else 0):
+            raise ValueError("its filters do not fit its backbone")

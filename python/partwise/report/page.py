@@ -12,6 +12,7 @@ from partwise.data.dataset import Dataset
 from partwise.data.images import ImageLike
 from partwise.data.photos import fingerprint, short_name, warn_of_training_images
 from partwise.detection.detector import Detector, as_dataset
+from partwise.errors import PartwiseError, shown
 from partwise.files import PathLike, replacing
 from partwise.models.types import ClassModel
 from partwise.report import figures
@@ -40,10 +41,14 @@ def write_report(
     those of `detect`.
     """
     if isinstance(model, Detector):
-        boxes = None if data is None else as_dataset(data)
+        channels = options.pop("channels", "rgb")
+        boxes = None if data is None else as_dataset(data).in_rgb(channels)
+        training = training.in_rgb(channels) if isinstance(training, Dataset) else training
         page = render(
             "detector", title=title, data=data, classes=_classes(model, boxes, training, options)
         )
+    elif not hasattr(model, "common_"):
+        raise PartwiseError(f"model is {shown(model)}, but must be a fitted detector or classifier")
     else:
         page = render("classifier", title=title, data=data, **_classifier(model, data, training))
     with replacing(path) as scratch:
@@ -140,7 +145,7 @@ def _classifier(model: Any, data: Any, training: Any) -> dict[str, Any]:
     chosen = wrong if len(wrong) else np.arange(len(data))[:: 1 + len(data) // _MISTAKES]
     scores = model.predict_proba(data.subset(chosen)).max(axis=1)
     order = np.argsort(-scores, kind="stable")[:_MISTAKES]
-    shown, find = data.subset(chosen[order]), _lookup(training)
+    worst, find = data.subset(chosen[order]), _lookup(training)
     known = model.common_.trained_on
     cards = [
         {
@@ -165,10 +170,10 @@ def _classifier(model: Any, data: Any, training: Any) -> dict[str, Any]:
         }
         for index, image, truth, score, verdict in zip(
             chosen[order],
-            shown.images,
-            shown.labels,
+            worst.images,
+            worst.labels,
             scores[order],
-            model.explain(shown),
+            model.explain(worst),
             strict=True,
         )
     ]

@@ -15,6 +15,7 @@ from partwise.detection.detections import Detections
 from partwise.detection.detector import Detector, labels_in
 from partwise.detection.evaluation import Ranking, Truth, match
 from partwise.detection.explanation import Explanation
+from partwise.detection.options import DetectOptions
 from partwise.models.types import ClassModel
 from partwise.progress import track
 
@@ -56,7 +57,8 @@ class Review:
 
 def review(detector: Detector, data: Dataset, **options: Any) -> list[Review]:
     """One for each class that `data` holds. `options` are those of `detect`."""
-    detector, chosen = detector.reading_as(data), options.pop("threshold", None)
+    detector, chosen = detector.reading_as(data), DetectOptions.of(options).threshold
+    options.pop("threshold", None)
     results = detector.detect_many([sample.image for sample in data], threshold=0, **options)
     found = list(track(results, "detecting", len(data)))
     reviews = []
@@ -64,13 +66,13 @@ def review(detector: Detector, data: Dataset, **options: Any) -> list[Review]:
         threshold = model.threshold if chosen is None else chosen
         cases: dict[str, list[Case]] = {kind: [] for kind in KINDS}
         for index, (sample, own) in enumerate(zip(data, found, strict=True)):
-            for kind, case in _cases(sample, index, own, model.name, label, threshold):
+            for kind, case in _cases(sample, index, own, model, label, threshold):
                 cases[kind].append(case)
         shown = {
             kind: sorted(own, key=lambda case: case.score, reverse=kind != "misses")[:_SHOWN]
             for kind, own in cases.items()
         }
-        ranking = Ranking.of_class(found, data, model.name, label)
+        ranking = Ranking.of_class(found, data, model, label)
         counts = {kind: len(own) for kind, own in cases.items()}
         reviews.append(Review(model, threshold, ranking, shown, counts))
     return reviews
@@ -91,9 +93,9 @@ def explained(case: Case, detector: Detector, **options: Any) -> Case:
 
 
 def _cases(
-    sample: Sample, index: int, found: Detections, name: str, label: str, threshold: float
+    sample: Sample, index: int, found: Detections, model: ClassModel, label: str, threshold: float
 ) -> Iterator[tuple[str, Case]]:
-    found, truth = found[found.labels == name], Truth.of(sample, label)
+    found, truth = found[found.labels == model.name], Truth.of(sample, label, model.point_size)
     accepted = found[found.scores >= np.float32(threshold)]
     matches = match(accepted.boxes, truth)
     covered = np.hstack(

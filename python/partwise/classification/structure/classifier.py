@@ -8,19 +8,26 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise.arrays import Array, Floats, require_indices
 from partwise.classification.base import Classifier, Labelled
 from partwise.classification.structure.cutouts import Cutout
 from partwise.classification.structure.recogniser import Recogniser, RecogniserRunner
 from partwise.classification.structure.training import Settings, train_recogniser
 from partwise.classification.verdict import Verdict
 from partwise.classification.whole_image import WholeImageTerm, draft_whole_image
-from partwise.errors import PartwiseError, require_choice, require_positive, require_whole
+from partwise.errors import (
+    require_choice,
+    require_flag,
+    require_number,
+    require_positive,
+    require_whole,
+)
 from partwise.features import hog
 from partwise.learning.one_against_rest import fit_one_against_rest
 from partwise.learning.terms import BASE_KERNELS
 from partwise.progress import track
 from partwise.runtime import map_batched
+from partwise.seeds import RandomState
 from partwise.spreading import spread
 
 _LEAST_IN_A_COMPONENT = 10
@@ -55,6 +62,7 @@ class StructureKernelClassifier(Classifier):
     colour : whether to add colour to the paper's features.
     soft_bins : whether HOG shares votes between directions, as the paper's does.
     backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
+    channels : "bgr" for arrays from OpenCV.
 
     >>> stripes = np.indices((48, 48))[0] % 16 / 20
     >>> images = [np.roll(s, i, (0, 1)) for s in (stripes, stripes.T) for i in range(5)]
@@ -84,7 +92,8 @@ class StructureKernelClassifier(Classifier):
         colour: bool = True,
         soft_bins: bool = True,
         backbone: Any = None,
-        random_state: int | None = 0,
+        channels: str = "rgb",
+        random_state: RandomState = 0,
     ) -> None:
         self.form = form
         self.base = base
@@ -101,6 +110,7 @@ class StructureKernelClassifier(Classifier):
         self.colour = colour
         self.soft_bins = soft_bins
         self.backbone = backbone
+        self.channels = channels
         self.random_state = random_state
 
     def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[StructureState, Array]:
@@ -122,6 +132,15 @@ class StructureKernelClassifier(Classifier):
         whole = fit_one_against_rest(drafts, data.codes, data.folds, None)
         state = StructureState(recognisers, whole.terms[0], whole.intercepts)
         return state, margins + _WHOLE_IMAGE_WEIGHT * whole.margins
+
+    def _validate_state(self) -> None:
+        state, shape = self.state_, (len(self.classes_), len(self.common_.validation_codes))
+        labels = np.array([one.label for one in state.recognisers])
+        require_indices("the recognisers' labels", labels, labels.shape, shape[0])
+        if len(set(labels.tolist())) < shape[0] - 1:
+            raise ValueError("only the background may lack a recogniser")
+        if state.whole_image and state.whole_image.coefficients.shape != shape:
+            raise ValueError("its weights do not fit its classes and training images")
 
     def _prepare(self) -> tuple[list[RecogniserRunner], Callable[[Sequence[Any]], Array]]:
         state, classes = self.state_, len(self.classes_)
@@ -161,8 +180,9 @@ class StructureKernelClassifier(Classifier):
         require_whole("scale_radius", self.scale_radius, 0, 6)
         require_whole("components", self.components, 1, 32)
         require_positive("C", self.C)
-        if not 0 <= self.layout_weight < np.inf:
-            raise PartwiseError(f"layout_weight is {self.layout_weight}, but must be 0 or more")
+        require_number("layout_weight", self.layout_weight, 0, 1e12)
+        for name in ("mirror", "colour", "soft_bins"):
+            require_flag(name, getattr(self, name))
         return Settings(*(getattr(self, field.name) for field in fields(Settings)))
 
     def _clusters(

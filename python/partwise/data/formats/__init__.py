@@ -1,8 +1,29 @@
 """The annotation formats. Each module has a `FORMAT`, which recognises and reads its files."""
 
-from partwise.data.formats import coco, cvat, imglab, labelme, pascal1, tables, voc, yolo
+from partwise.data.formats import (
+    coco,
+    createml,
+    cvat,
+    dota,
+    fiji,
+    geojson,
+    imglab,
+    label_studio,
+    labelme,
+    masks,
+    pascal1,
+    roboflow_classes,
+    tables,
+    via,
+    voc,
+    yolo,
+)
 
 FORMATS = {
     module.FORMAT.name: module.FORMAT
-    for module in (coco, voc, cvat, imglab, labelme, pascal1, yolo, tables)
+    for module in (
+        *(coco, voc, cvat, imglab, labelme, label_studio, via, createml, geojson, pascal1),
+        *(dota, fiji, roboflow_classes, yolo, tables, masks),
+    )
 }
+"""A file that several could read belongs to the first."""

@@ -1,74 +1,74 @@
 """CVAT's XML, for images and for the frames of a video."""
 
-import math
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from partwise.data.formats.entry import (
-    Corners,
     Entry,
     Folder,
     Format,
-    around,
-    bounds,
     each_file,
     is_set,
     number,
     reading,
     recorded_size,
 )
-from partwise.data.formats.parsing import read_xml, start_of
+from partwise.data.formats.parsing import read_xml
+from partwise.data.formats.shapes import Corners, bounds, ellipse, from_corner, rotated_box
 
 
 def _find(folder: Folder) -> list[Path]:
-    return [file for file in folder.ending_in(".xml") if b"<annotations" in start_of(file)]
+    return folder.matching(rb"<annotations\b", ".xml")
 
 
-def _read(path: Path) -> Iterator[Entry]:
+def _read(path: Path, _: Folder) -> Iterator[Entry]:
     root = read_xml(path)
+    subset = root.findtext("meta/task/subset") or root.findtext("meta/job/subset")
     for image in root.findall("image"):
         size = recorded_size(image.get("width"), image.get("height"))
-        entry = Entry(path, [image.attrib["name"]], size, split=image.get("subset"))
+        entry = Entry(path, [image.attrib["name"]], size, splits=[image.get("subset", subset)])
         with reading(path, f"image {entry.names[0]}"):
             for shape in image:
-                for corners in _boxes(shape):
-                    entry.add(corners, shape.get("label"))
+                _add(entry, shape, shape)
         yield entry
-    frames: dict[int, Entry] = {}
+    frames: dict[tuple[str | None, str | None, int], Entry] = {}
     for track in root.findall("track"):
         for shape in (shape for shape in track if not is_set(shape.get("outside"))):
-            frame = int(shape.attrib["frame"])
-            entry = frames.setdefault(frame, Entry(path, [f"frame_{frame:06}"]))
-            for corners in _boxes(shape):
-                entry.add(corners, track.get("label"))
-    yield from frames.values()
+            key = track.get("subset", subset), track.get("task_id"), int(shape.attrib["frame"])
+            _add(frames.setdefault(key, Entry(path, [], splits=key[:1])), shape, track)
+    # Where tasks of one subset have the same frame, CVAT numbers the files after the first.
+    seen = Counter[tuple[str | None, int]]()
+    for (own, _task, frame), entry in frames.items():
+        entry.names = [f"frame_{frame:06}" + (f"_{seen[own, frame]}" if seen[own, frame] else "")]
+        seen[own, frame] += 1
+        yield entry
+
+
+def _add(entry: Entry, shape: Element, owner: Element) -> None:
+    attributes = {one.get("name", ""): one.text for one in shape.findall("attribute")}
+    group = owner.get("group_id", "0")
+    for corners in _boxes(shape):
+        grouped = group != "0" and shape.tag != "points"
+        entry.add(corners, owner.get("label"), attributes, group if grouped else None)
 
 
 def _boxes(shape: Element) -> list[Corners]:
     def values(*names: str) -> list[float]:
         return [number(shape.attrib[name], name) for name in names]
 
-    angle = math.radians(number(shape.get("rotation", 0), "rotation"))
-    cosine, sine = abs(math.cos(angle)), abs(math.sin(angle))
+    degrees = number(shape.get("rotation", 0), "rotation")
     match shape.tag:
         case "tag":
             return []
         case "box":
             x1, y1, x2, y2 = values("xtl", "ytl", "xbr", "ybr")
-            x, y = abs(x2 - x1) / 2, abs(y2 - y1) / 2
-            turned = around(
-                (x1 + x2) / 2, (y1 + y2) / 2, x * cosine + y * sine, x * sine + y * cosine
-            )
-            return [turned if angle else (x1, y1, x2, y2)]
+            return [rotated_box((x1, y1, x2, y2), degrees)]
         case "ellipse":
-            cx, cy, x, y = values("cx", "cy", "rx", "ry")
-            return [
-                around(cx, cy, math.hypot(x * cosine, y * sine), math.hypot(x * sine, y * cosine))
-            ]
+            return [ellipse(*[*values("cx", "cy", "rx", "ry"), degrees])]
         case "mask":
-            left, top, width, height = values("left", "top", "width", "height")
-            return [(left, top, left + width, top + height)]
+            return [from_corner(*values("left", "top", "width", "height"))]
         case "cuboid":
             corners = [f"{c}{face}" for c in ("tl", "bl", "tr", "br") for face in "12"]
             return [bounds(values(*(axis + corner for corner in corners for axis in "xy")))]

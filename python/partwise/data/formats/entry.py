@@ -1,19 +1,30 @@
 """What a file says of one image, before that image has been found."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from partwise.data.dataset import DEFAULT_LABEL
 from partwise.data.doubts import Doubt
+from partwise.data.formats.parsing import start_of
+from partwise.data.formats.shapes import Corners, bounds
 from partwise.errors import PartwiseError
 
-Corners = tuple[float, float, float, float]
+_START = 1 << 16
 
 
-@dataclass
+class Annotation(NamedTuple):
+    corners: Corners
+    label: str
+    crowd: bool
+    difficult: bool
+
+
+@dataclass(eq=False)
 class Entry:
     file: Path
     names: list[str]
@@ -21,19 +32,42 @@ class Entry:
     size: tuple[float, float] = (0, 0)
     """As recorded."""
     relative: bool = False
-    """Whether the boxes are shares of the image's sides."""
-    split: str | None = None
+    """Whether the boxes are fractions of the image's sides."""
+    calibrated: bool = False
+    """Whether they are in ImageJ's units, which are pixels unless the image has a scale."""
+    splits: Sequence[str | None] = ()
+    """Those that the file puts it in."""
     embedded: Callable[[], bytes] | None = None
     """Gives the image's file, where the annotation holds a copy."""
-    objects: list[tuple[Corners, str, bool, bool]] = field(default_factory=list)
+    tag: str | None = None
+    """The class of the whole image, in a data set for classification."""
+    objects: list[Annotation] = field(default_factory=list)
+    _groups: dict[Hashable, int] = field(default_factory=dict)
 
     def add(
-        self, corners: Corners, label: object, crowd: bool = False, difficult: bool = False
+        self,
+        corners: Corners,
+        label: object,
+        attributes: Mapping[str, Any] | None = None,
+        group: Hashable = None,
     ) -> None:
+        """`attributes` may hold flags. Shapes of one label and `group` are pieces of one object."""
         if not all(abs(edge) < 1e9 for edge in corners):
             raise ValueError("a box must be four finite numbers")
-        name = "" if label is None else str(label).strip(" \t\r\n\0\xa0")
-        self.objects.append((corners, name or DEFAULT_LABEL, crowd, difficult))
+        name = ("" if label is None else str(label).strip(" \t\r\n\0\xa0")) or DEFAULT_LABEL
+        flags = {plain_word(key) for key, value in (attributes or {}).items() if is_set(value)}
+        crowd, difficult = bool(flags & {"crowd", "iscrowd"}), bool(flags & {"difficult", "ignore"})
+        index = len(self.objects)
+        if group is not None and (first := self._groups.setdefault((name, group), index)) < index:
+            one = self.objects[first]
+            self.objects[first] = Annotation(
+                bounds([*one.corners, *corners]),
+                name,
+                one.crowd or crowd,
+                one.difficult or difficult,
+            )
+        else:
+            self.objects.append(Annotation(corners, name, crowd, difficult))
 
 
 @dataclass(frozen=True)
@@ -42,10 +76,29 @@ class Folder:
 
     root: Path
     files: Sequence[Path]
-    doubts: list[Doubt]
+    doubts: list[Doubt] = field(default_factory=list)
+    settings: Path | None = None
+    """The data.yaml or list of classes that the user named."""
+
+    @cached_property
+    def _suffixes(self) -> list[str]:
+        return [file.suffix.lower() for file in self.files]
 
     def ending_in(self, *suffixes: str) -> list[Path]:
-        return [file for file in self.files if file.suffix.lower() in suffixes]
+        return [
+            file for file, own in zip(self.files, self._suffixes, strict=True) if own in suffixes
+        ]
+
+    def matching(self, pattern: bytes, *suffixes: str) -> list[Path]:
+        """The files with one of `suffixes` that have `pattern` near their start."""
+        search = re.compile(pattern).search
+        return [file for file in self.ending_in(*suffixes) if search(start_of(file, _START))]
+
+    def doubt(self, file: object, what: str, serious: bool = True) -> None:
+        self.doubts.append(Doubt(str(file), what, serious))
+
+
+Reader = Callable[[list[Path], Folder], Iterable[Entry]]
 
 
 @dataclass(frozen=True)
@@ -53,17 +106,15 @@ class Format:
     name: str
     find: Callable[[Folder], list[Path]]
     """Its files, among stray ones of settings or credits."""
-    read: Callable[[list[Path], Folder], Iterable[Entry]]
+    read: Reader
     file_for_each_image: bool
 
 
-def each_file(
-    read: Callable[[Path], Iterable[Entry]],
-) -> Callable[[list[Path], Folder], Iterator[Entry]]:
-    def read_all(files: list[Path], _: Folder) -> Iterator[Entry]:
+def each_file(read: Callable[[Path, Folder], Iterable[Entry]]) -> Reader:
+    def read_all(files: list[Path], folder: Folder) -> Iterator[Entry]:
         for file in files:
             with reading(file):
-                yield from read(file)
+                yield from read(file, folder)
 
     return read_all
 
@@ -109,13 +160,6 @@ def is_set(flag: object) -> bool:
     return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
 
 
-def bounds(coordinates: Sequence[float]) -> Corners:
-    """Of x, y, x, y, ..."""
-    if not coordinates or len(coordinates) % 2 or not all(map(math.isfinite, coordinates)):
-        raise ValueError("a shape's points must be pairs of finite numbers")
-    xs, ys = coordinates[::2], coordinates[1::2]
-    return min(xs), min(ys), max(xs), max(ys)
-
-
-def around(x: float, y: float, reach_x: float, reach_y: float) -> Corners:
-    return x - reach_x, y - reach_y, x + reach_x, y + reach_y
+def plain_word(title: object) -> str:
+    """A column's or attribute's name, without its case, punctuation or unit."""
+    return re.sub(r"\(.*|[^a-z0-9]", "", str(title).lower())

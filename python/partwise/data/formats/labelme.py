@@ -1,4 +1,4 @@
-"""LabelMe's JSON: one file for each image."""
+"""LabelMe's JSON, and that of AnyLabeling and its other relatives: one file for each image."""
 
 import base64
 import math
@@ -10,21 +10,22 @@ from partwise.data.formats.entry import (
     Entry,
     Folder,
     Format,
-    around,
-    bounds,
     each_file,
     number,
     reading,
     recorded_size,
 )
 from partwise.data.formats.parsing import read_json, start_of
+from partwise.data.formats.shapes import Corners, around, bounds_of_points
+
+_NO_OBJECTS = ("__ignore__", "_background_")
 
 
 def _find(folder: Folder) -> list[Path]:
     return [file for file in folder.ending_in(".json") if b'"shapes"' in start_of(file, -1)]
 
 
-def _read(path: Path) -> Iterator[Entry]:
+def _read(path: Path, _: Folder) -> Iterator[Entry]:
     document = read_json(path)
     entry = Entry(
         path,
@@ -33,22 +34,22 @@ def _read(path: Path) -> Iterator[Entry]:
     )
     if document.get("imageData"):
         entry.embedded = lambda: base64.b64decode(read_json(path)["imageData"])
-    pieces: dict[object, tuple[object, list[float]]] = {}
     for index, shape in enumerate(document["shapes"], 1):
         with reading(path, f"shape {index}"):
-            # The polygons of one group are the visible pieces of one object.
-            grouped = shape.get("shape_type") == "polygon" and shape.get("group_id") is not None
-            key = (shape["label"], shape["group_id"]) if grouped else index
-            pieces.setdefault(key, (shape["label"], []))[1].extend(_extremes(shape))
-    for label, points in pieces.values():
-        entry.add(bounds(points), label)
+            if shape["label"] not in _NO_OBJECTS:
+                entry.add(_corners(shape), shape["label"], _flags(shape), shape.get("group_id"))
     yield entry
 
 
-def _extremes(shape: dict[str, Any]) -> tuple[float, ...]:
+def _flags(shape: dict[str, Any]) -> dict[str, Any]:
+    places = [one for one in (shape, shape.get("flags"), shape.get("attributes")) if one]
+    return {key: value for one in places for key, value in dict(one).items() if value}
+
+
+def _corners(shape: dict[str, Any]) -> Corners:
     points = [(number(x), number(y)) for x, y in shape["points"]]
     if shape.get("shape_type") != "circle":
-        return bounds([value for point in points for value in point])
+        return bounds_of_points(points)
     centre, rim = points
     return around(*centre, math.dist(centre, rim), math.dist(centre, rim))
 

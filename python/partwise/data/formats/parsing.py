@@ -28,9 +28,14 @@ def read_text(path: Path) -> str:
         raise PartwiseError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
 
 
-def read_lines(path: Path) -> list[str]:
+def numbered_lines(path: Path) -> list[tuple[int, str]]:
     """Stripped, and without the blank ones."""
-    return [line.strip() for line in read_text(path).split("\n") if line.strip()]
+    lines = enumerate(map(str.strip, read_text(path).split("\n")), 1)
+    return [(number, line) for number, line in lines if line]
+
+
+def read_lines(path: Path) -> list[str]:
+    return [line for _, line in numbered_lines(path)]
 
 
 def read_json(path: Path) -> Any:

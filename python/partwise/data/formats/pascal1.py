@@ -26,7 +26,7 @@ def _find(folder: Folder) -> list[Path]:
     return [file for file in folder.ending_in(".txt") if mark in start_of(file, 200)]
 
 
-def _read(path: Path) -> Iterator[Entry]:
+def _read(path: Path, _: Folder) -> Iterator[Entry]:
     text = path.read_text("latin-1")  # As INRIA's are.
     name = re.search(r'Image filename\s*:\s*"([^"\n]*)"', text)
     size = re.search(r"Image size \(X x Y x C\)\s*:\s*(\d+) x (\d+)", text)

@@ -1,16 +1,15 @@
-"""Pascal VOC: one XML file for each image."""
+"""Pascal VOC, and the XML of roLabelImg and of MIT's LabelMe: one file for each image."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from partwise.data.formats.entry import (
-    Corners,
     Entry,
     Folder,
     Format,
-    bounds,
     each_file,
     is_set,
     number,
@@ -18,6 +17,7 @@ from partwise.data.formats.entry import (
     recorded_size,
 )
 from partwise.data.formats.parsing import read_xml, start_of
+from partwise.data.formats.shapes import Corners, around, bounds, rotated_box
 
 
 def _find(folder: Folder) -> list[Path]:
@@ -28,7 +28,7 @@ def _find(folder: Folder) -> list[Path]:
     return [f for f, start in starts.items() if f in files or (f.parent in folders and not start)]
 
 
-def _read(path: Path) -> Iterator[Entry]:
+def _read(path: Path, _: Folder) -> Iterator[Entry]:
     root = read_xml(path)
     # Files are renamed in pairs more often than <filename> is kept up to date.
     entry = Entry(
@@ -39,19 +39,36 @@ def _read(path: Path) -> Iterator[Entry]:
     for index, one in enumerate(root.findall("object"), 1):
         with reading(path, f"object {index}"):
             if not is_set(one.findtext("deleted")):
-                entry.add(
-                    _corners(one), one.findtext("name"), False, is_set(one.findtext("difficult"))
-                )
+                attributes = _attributes(one)
+                degrees = number(attributes.get("rotation") or 0, "rotation")
+                entry.add(rotated_box(_corners(one), degrees), one.findtext("name"), attributes)
     yield entry
 
 
+def _attributes(one: Element) -> dict[str, str]:
+    """CVAT writes its own as elements in VOC, and as 'name=value, ...' in LabelMe's XML."""
+    listed = (pair.partition("=") for pair in one.findtext("attributes", "").split(","))
+    nested = one.findall("attributes/attribute")
+    return (
+        {tag: one.findtext(tag, "") for tag in ("difficult", "iscrowd")}
+        | {name.strip(): value if equals else "true" for name, equals, value in listed}
+        | {own.findtext("name", "").strip(): own.findtext("value", "") for own in nested}
+    )
+
+
 def _corners(one: Element) -> Corners:
+    def values(parent: str, *tags: str) -> list[float]:
+        return [number(one.findtext(f"{parent}/{tag}", ""), f"<{tag}>") for tag in tags]
+
+    if one.find("robndbox") is not None:
+        x, y, width, height, angle = values("robndbox", "cx", "cy", "w", "h", "angle")
+        box = rotated_box(around(x, y, width / 2, height / 2), math.degrees(angle))
+        return bounds([round(edge, 2) for edge in box])  # Its angles have six decimals.
     if one.find("bndbox") is None and (points := one.findall("polygon/pt")):
         return bounds([number(point.findtext(axis, "")) for point in points for axis in "xy"])
-    x1, y1, x2, y2 = (
-        number(one.findtext(f"bndbox/{tag}", ""), f"<{tag}>")
-        for tag in ("xmin", "ymin", "xmax", "ymax")
-    )
+    if one.find("bndbox") is None and one.find("segm/box") is not None:
+        return bounds(values("segm/box", "xmin", "ymin", "xmax", "ymax"))
+    x1, y1, x2, y2 = values("bndbox", "xmin", "ymin", "xmax", "ymax")
     return from_one_based((x1, y1, x2, y2))
 
 

@@ -52,6 +52,7 @@ class TrainingSet:
     stretch: int
     embedding: Embedding | None
     fingerprints: Array
+    point_size: float | None
 
 
 def prepare(data: Dataset, sizes: list[Size], labels: list[str], options: Options) -> TrainingSet:
@@ -85,6 +86,7 @@ def prepare(data: Dataset, sizes: list[Size], labels: list[str], options: Option
         sizes[0][0] if options.stretch else 0,
         embedding,
         fingerprints(originals),
+        data.point_size and float(data.point_size),
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from partwise.errors import PartwiseError, require_seed, require_whole
+from partwise.errors import PartwiseError, require_flag, require_whole
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class Options:
     def __post_init__(self) -> None:
         require_whole("rotations", self.rotations, 1, 72)
         require_whole("memory_mb", self.memory_mb, 0, 2**30)
-        require_seed(self.random_state)
+        require_flag("mirror", self.mirror)
+        require_flag("stretch", self.stretch)
         if self.backbone is not None and self.rotations > 1:
             raise PartwiseError(
                 "a backbone's maps cannot be turned; leave out rotations or backbone"

@@ -18,7 +18,7 @@ from partwise.detection.training.latent import LatentTrainer
 from partwise.detection.training.options import Options
 from partwise.detection.training.rotation import turn_upright
 from partwise.detection.training.shapes import blank_model, with_part_levels
-from partwise.errors import PartwiseError, counted, listing, warn
+from partwise.errors import PartwiseError, as_list, counted, listing, warn
 from partwise.models.types import ClassModel
 from partwise.spreading import spread
 
@@ -29,11 +29,8 @@ _KEPT_RANKS = 5000
 def train_classes(
     data: Dataset, classes: Sequence[str] | None, options: Options
 ) -> list[ClassModel]:
-    names = (
-        [classes]
-        if isinstance(classes, str)
-        else [str(name) for name in (() if classes is None else classes)]
-    )
+    given = [] if classes is None else [classes] if isinstance(classes, str) else classes
+    names = list(map(str, as_list("classes", given)))
     require_classes(data.source, names, data.classes)
     sizes = [image_size(sample.image) for sample in data]
     labels = _trainable(data, sizes, list(dict.fromkeys(names)))
@@ -77,6 +74,7 @@ def train_class(data: TrainingSet, label: str) -> ClassModel:
         data.embedding,
         data.fingerprints,
         np.column_stack([ranking.scores, ranking.hits])[:_KEPT_RANKS].astype(np.float32),
+        data.point_size,
     )
 
 
