@@ -1,9 +1,10 @@
 cmake_minimum_required(VERSION 3.20)
-project(partwise VERSION 0.2.0 LANGUAGES CXX)
+project(partwise VERSION 0.3.0 LANGUAGES CXX)
 
 option(PARTWISE_PYTHON "Build the Python module" OFF)
 option(PARTWISE_BENCHMARKS "Build the benchmark binaries" OFF)
 option(PARTWISE_CHECKS "Build the program that compares the core's results across builds" OFF)
+option(PARTWISE_FUZZER "Build the model file reader's fuzzer, with Clang's libFuzzer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
@@ -14,6 +15,12 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno)
+if(PARTWISE_FUZZER)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+  # Counting the inner loops' branches would only slow them.
+  add_compile_options($<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,OBJECT_LIBRARY>>:-fsanitize=fuzzer-no-link>)
+endif()
 
 # Python builds get Eigen from the cmeel-eigen package; others may use the system's.
 find_package(Eigen3 3.4 REQUIRED NO_MODULE
@@ -82,6 +89,11 @@ endif()
 if(PARTWISE_CHECKS)
   add_executable(core_checks cpp/checks/core_checks.cpp)
   target_link_libraries(core_checks PRIVATE partwise)
+endif()
+
+if(PARTWISE_FUZZER)
+  add_executable(fuzz_model_file cpp/checks/fuzz_model_file.cpp)
+  target_link_libraries(fuzz_model_file PRIVATE partwise -fsanitize=fuzzer)
 endif()
 
 if(PARTWISE_BENCHMARKS)

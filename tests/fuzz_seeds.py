@@ -1,0 +1,33 @@
+"""Writes small model files for the C++ reader's fuzzer to start from: fuzz_seeds.py FOLDER"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from partwise.models.types import KernelModel, KernelTerm, Projection, Quantised, View
+from support import detector_of, random_star
+
+
+def small_kernel():
+    rng, views = np.random.default_rng(0), (View((2, 2)), View((1, 1), part=0))
+
+    def values(*shape):
+        return rng.normal(0, 0.1, shape).astype(np.float32)
+
+    projections = tuple(
+        Projection(name, first, Quantised.of(values(3, view.length), 1), values(3), KernelTerm(3))
+        for name, first, view in (("root", 0, views[0]), ("part 1", views[0].length, views[1]))
+    )
+    support, images = Quantised.of(values(4, 6), 0), np.zeros(4, np.int32)
+    return KernelModel(
+        0.7, views, projections, support, values(5, 4), values(5), images, values(4, 4), ("a",)
+    )
+
+
+if __name__ == "__main__":
+    star = random_star(scale_radius=1, min_cells=3.0, padding=(1, 1))
+    regressed = replace(star.components[0], box_regression=np.zeros((4, 7), np.float32))
+    detector_of(replace(star, components=(regressed,))).save(Path(sys.argv[1], "linear"))
+    detector_of(star, kernel=small_kernel(), rotations=2).save(Path(sys.argv[1], "kernel"))
