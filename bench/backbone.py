@@ -10,8 +10,8 @@ from transformers import AutoModel
 
 import partwise as pw
 from common import VOC_CLASSES, decoded, header, load_task, ms_each, parser_for, row, seconds
+from partwise._util.threads import map_in_order
 from partwise.backbones.backbone import open_network
-from partwise.runtime import map_in_order
 
 BACKBONE = "facebook/dinov2-small"
 

@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 
 import partwise as pw
-from partwise.data.boxes import overlaps, sides
-from partwise.data.images import image_files
+from partwise._core import overlaps
+from partwise.data.boxes import sides
+from partwise.images.pixels import image_files
 
 _MARGIN = 0.08
 _LEAST_SIDE = 16

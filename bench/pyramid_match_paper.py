@@ -77,7 +77,7 @@ def recognition(material: Path) -> None:
 def unseen_objects(material: Path) -> None:
     """Each of the 80 objects is left out in turn. The descriptors and grids use no labels."""
     data = pw.load_dataset(material / "data/eth80")
-    describe = fit_descriptors(data.images, "uniform", np.random.default_rng(0)).describer()
+    describe = fit_descriptors(data.images, "uniform", np.random.default_rng(0)).describe
     gram = pw.kernels.pyramid_match(
         [describe(image) for image in data.images],
         bins="uniform",

@@ -10,7 +10,7 @@ from PIL import Image
 
 import partwise as pw
 from common import header, in_new_process, load_task, parser_for, peak_mb, row, seconds
-from partwise.runtime import map_in_order
+from partwise._util.threads import map_in_order
 
 
 def train(data: pw.Dataset, test: pw.Dataset, memory_mb: int) -> list[Any]:

@@ -11,18 +11,21 @@ from support import detector_of, random_star
 
 
 def small_kernel():
-    rng, views = np.random.default_rng(0), (View((2, 2)), View((1, 1), part=0))
+    rng = np.random.default_rng(0)
+    views = [View("cells", size=(2, 2)), View("cells", 0), View("layout", 1), View("margin")]
 
     def values(*shape):
         return rng.normal(0, 0.1, shape).astype(np.float32)
 
     projections = tuple(
-        Projection(name, first, Quantised.of(values(3, view.length), 1), values(3), KernelTerm(3))
-        for name, first, view in (("root", 0, views[0]), ("part 1", views[0].length, views[1]))
+        Projection(
+            view.kind, view, Quantised.of(values(3, view.length), 1), values(3), KernelTerm(3)
+        )
+        for view in views
     )
-    support, images = Quantised.of(values(4, 6), 0), np.zeros(4, np.int32)
+    support, images = Quantised.of(values(4, 12), 0), np.zeros(4, np.int32)
     return KernelModel(
-        0.7, views, projections, support, values(5, 4), values(5), images, values(4, 4), ("a",)
+        projections, support, values(5, 4), values(5), 0.7, images, values(4, 4), ("a",)
     )
 
 

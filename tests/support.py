@@ -104,7 +104,15 @@ def random_star(seed=0, features=None, **settings):
 
 
 def detector_of(star, name="thing", **more):
-    model = ClassModel(name, star, Suppression(), 1.0, 0.0, 0.5, **more)
+    model = ClassModel(
+        name=name,
+        star=star,
+        suppression=Suppression(),
+        slope=1.0,
+        intercept=0.0,
+        threshold=0.5,
+        **more,
+    )
     return pw.Detector.from_saved(SavedDetector((model,), {}))
 
 

@@ -55,12 +55,12 @@ def seeing():
 
 
 @given(st.integers(1, 9), st.integers(1, 9), st.integers(-2, 4), st.booleans())
-def test_supplied_channels_equal_their_plain_twin(instruction_set, rows, columns, level, hog):
+def test_backbone_channels_equal_their_plain_twin(instruction_set, rows, columns, level, hog):
     image, cells = (
         texture(96, 128),
         np.random.default_rng(rows).integers(0, 128, (rows, columns, 8), np.uint8),
     )
-    spec = FeatureSpec(8, 2, 1, border=True, supplied=8, hog=hog)
+    spec = FeatureSpec(8, 2, 1, border=True, backbone_channels=8, hog=hog)
     (ours,) = _core.feature_maps((image, cells), spec, [level], spec.channels)
     steps = spec.unit(level) * np.array([rows / 96, columns / 128])
     np.testing.assert_allclose(
@@ -94,6 +94,24 @@ def test_the_file_needs_the_same_callable(seeing, detector, tmp_path):
         pw.load(path, backbone=lambda pixels: 2 * speckle(pixels))
 
 
+def test_the_network_runs_once_for_each_image(seeing, tmp_path):
+    calls, image = [], hidden_squares(1, 2)[0].image
+
+    def counting(pixels):
+        calls.append(len(pixels))
+        return speckle(pixels)
+
+    data = hidden_squares(5, 3)
+    other = pw.Detector(backbone=speckle).fit([s.image for s in data], [s.boxes for s in data], "b")
+    seeing.save(tmp_path / "a"), other.save(tmp_path / "b")
+    both = pw.load(tmp_path / "a", tmp_path / "b", backbone=counting)
+    pw.PyramidMatchClassifier(backbone=speckle).fit(*shapes(3)).save(tmp_path / "c")
+    classifier = pw.load(tmp_path / "c", backbone=counting)
+    calls.clear()
+    both.detect(image), classifier.predict([image]), classifier.explain([image])
+    assert calls == [448, 256, 256]
+
+
 def test_it_is_explained(seeing, tmp_path):
     test = hidden_squares(2, 1)
     terms = seeing.explain(test[0].image)[0].terms
@@ -124,7 +142,7 @@ def test_classifiers(method, tmp_path):
     [
         ({"backbone": 7}, "Hugging Face name, a folder or a callable"),
         ({"backbone": lambda pixels: pixels[0]}, "rows x columns x channels"),
-        ({"backbone": speckle, "rotations": 4}, "cannot be turned"),
+        ({"backbone": speckle, "rotations": 4}, "cannot be rotated"),
         ({"backbone": "some/model"}, r'pip install "partwise\[backbone\]"'),
     ],
 )

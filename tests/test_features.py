@@ -128,6 +128,30 @@ def test_distance_transform_with_long_moves(instruction_set, shape, cost, peaks)
     np.testing.assert_allclose(reached, best.scores, atol=1e-4)
 
 
+@given(
+    st.sampled_from([(2, 700), (700, 3), (45, 50), (1, 90), (9, 7)]),
+    st.sampled_from([None, 0, 3, 31, 33, 100]),
+    st.sampled_from([0, 1e-4, 0.03, 1]),
+    st.sampled_from([0, -1e6, -np.inf]),
+    st.sampled_from([0, 0.002, 0.05, 1]),
+    seeds,
+)
+def test_distance_transform_within_a_reach(
+    instruction_set, shape, reach, cost, background, peaks, seed
+):
+    rng = np.random.default_rng(seed)
+    scores = np.where(rng.random(shape) < peaks, rng.normal(30, 9, shape), background)
+    bx, by = rng.normal(0, 5 * cost, 2)
+    best, x, y = _core.distance_transform(scores, cost, bx, cost, by, reach)
+    expected = twins.distance_transform(
+        scores, (cost, bx, cost, by), 999 if reach is None else reach
+    )
+    np.testing.assert_allclose(best, expected, atol=1e-3, rtol=1e-5)
+    dy, dx = np.indices(shape) - np.array([y, x])
+    reached = scores[y, x] - (cost * (dx**2 + dy**2) + bx * dx + by * dy)
+    np.testing.assert_allclose(reached, best, atol=1e-3, rtol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

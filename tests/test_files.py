@@ -6,8 +6,8 @@ import pytest
 
 import partwise as pw
 from annotations import BOX, picture, write
+from partwise._util.files import growing, replacing
 from partwise.data.export import Record, exporting
-from partwise.files import growing, replacing
 
 TARGETS = [
     ("coco", "out"),

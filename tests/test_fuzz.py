@@ -20,9 +20,10 @@ from safetensors.numpy import save_file
 import partwise as pw
 from annotations import WRITERS, picture, write
 from partwise import _core
-from partwise.data.images import read_pixels
 from partwise.detection.options import DetectOptions
-from partwise.models.archive import Archive, _checksum
+from partwise.images.pixels import read_pixels
+from partwise.learning.svm import SolverOptions
+from partwise.models.archive import FORMAT_VERSION, Archive, _checksum
 from partwise.models.types import FeatureSpec, KernelTerm, Suppression
 from support import discs, texture
 
@@ -155,7 +156,7 @@ def test_a_model_with_any_one_value_changed(model, data):
 def test_a_classifier_file_with_any_one_value_changed(tmp_path, name, data):
     """It is refused when it is opened, or else it works."""
     archive = Archive(RELEASED.with_stem(name))
-    header, tensors = {"format": 2, "kind": name}, dict(archive._tensors)
+    header, tensors = {"format": FORMAT_VERSION, "kind": name}, dict(archive._tensors)
 
     def values_like(value):
         if isinstance(value, str) and value in tensors:
@@ -203,16 +204,24 @@ def test_any_arguments_to_the_bindings(first, second, other, whole, real):
     calls = [
         lambda: _core.dot_products(first, second),
         lambda: _core.StructureKernel([KernelTerm(whole, "rbf", real)], first, whole > 2)(second),
-        lambda: _core.distance_transform(first, abs(real), real, 1, 0),
-        lambda: _core.suppress(first, vector, Suppression(0.5, real)),
+        lambda: _core.distance_transform(first, abs(real), real, 1, 0, whole),
+        lambda: _core.postprocess(
+            first, vector, other, (whole, 9), whole, (real, 0), Suppression(0.5, real)
+        ),
+        lambda: _core.overlaps(first, second, other),
+        lambda: _core.apply_offsets(first, second, other),
         lambda: _core.resize(other, whole % 50, 3),
-        lambda: _core.turn(image, real),
-        lambda: _core.turn_back(first, whole, 3, real),
+        lambda: _core.rotate(image, real),
+        lambda: _core.rotate_back(first, whole, 3, real),
         lambda: _core.feature_maps(image, FeatureSpec(8, 2), [whole], 32),
-        lambda: _core.feature_maps((image, other), FeatureSpec(4, 2, supplied=4), [0, 5], 36),
+        lambda: _core.feature_maps(
+            (image, other), FeatureSpec(4, 2, backbone_channels=4), [0, 5], 36
+        ),
         lambda: _core.FilterBank(FeatureSpec(8, 2), [other]).pool(image, [0]),
-        lambda: _core.fit_kernel_svm(first, vector, vector * real, vector, 0.1, 1),
-        lambda: _core.fit_linear_svm(other, first, vector, vector, vector, vector, 0.1, real),
+        lambda: _core.fit_kernel_svm(first, vector, vector * real, vector, SolverOptions(0.1)),
+        lambda: _core.fit_linear_svm(
+            other, first, vector, vector, vector, vector, SolverOptions(0.1, real)
+        ),
         lambda: _core.class_distances(first, second, [whole], other, vector, False, 0, whole),
         lambda: _core.UniformBins(first, real, whole).locate(second),
         lambda: _core.SpatialBins([first], whole).locate(second),

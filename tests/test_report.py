@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import partwise as pw
-from partwise.data.boxes import overlaps
+from partwise._core import overlaps
 from partwise.detection.detector import SavedDetector
 from partwise.report.review import review
 from support import assert_same_detections, detector_of, random_star, shapes, texture, write_coco

@@ -68,11 +68,12 @@ def hog(pixels, cell, soft_bins=False, border=False):
     return features if border else features[1:-1, 1:-1]
 
 
-def distance_transform(scores, deformation):
+def distance_transform(scores, deformation, reach=np.inf):
     ax, bx, ay, by = deformation
     y, x = (axis.ravel() for axis in np.indices(scores.shape))
     dx, dy = x[:, None] - x, y[:, None] - y
     values = scores.ravel() - (ax * dx**2 + bx * dx + ay * dy**2 + by * dy)
+    values[np.maximum(abs(dx), abs(dy)) > reach] = -np.inf
     return values.max(axis=1).reshape(scores.shape)
 
 
@@ -150,7 +151,8 @@ def window_margin(star, levels, component, level, x, y):
     interval, prior = star.features.interval, component.scale_prior
     total = component.bias + levels[level].response(component.root, x, y)
     total += prior[min((level - star.first_level) // interval, len(prior) - 1)]
-    moves = range(-star.max_shift, star.max_shift + 1)
+    reach = 30 if star.max_shift is None else star.max_shift  # Wider than the tests' maps.
+    moves = range(-reach, reach + 1)
     for part in component.parts:
         ax, bx, ay, by = part.deformation
         half, best = np.array(part.weights.shape[1::-1]) / 2, -np.inf

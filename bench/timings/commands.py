@@ -10,8 +10,8 @@ from PIL import Image
 
 import partwise as pw
 from common import header, row
+from partwise._util.threads import map_in_order
 from partwise.demo import draw_dataset
-from partwise.runtime import map_in_order
 from timings import SIZES, Timed, figure, in_turn, photo, timed
 
 _COPIES = {"160x120": 4000, "640x480": 400, "12 MP": 6}

@@ -9,8 +9,8 @@ import numpy as np
 import partwise as pw
 from common import header, row, seconds
 from partwise import _core
+from partwise._util.threads import map_batched
 from partwise.demo import draw_dataset
-from partwise.runtime import map_batched
 from timings import figure, photo
 
 

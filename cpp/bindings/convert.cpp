@@ -8,10 +8,10 @@ ImageView image_from(py::handle frame) {
   if (py::isinstance<py::tuple>(frame)) {
     const auto [pixels, map] = frame.cast<std::pair<py::object, py::object>>();
     using Bytes = py::array_t<std::uint8_t, py::array::c_style>;
-    require(py::isinstance<Bytes>(map), "a supplied map must be a contiguous array of uint8");
+    require(py::isinstance<Bytes>(map), "a backbone map must be a contiguous array of uint8");
     ImageView view = image_from(pixels);
     const ImageView cells = image_from(map);
-    view.supplied = {static_cast<const std::uint8_t*>(cells.data), cells.size, cells.channels};
+    view.backbone = {static_cast<const std::uint8_t*>(cells.data), cells.size, cells.channels};
     return view;
   }
   require(py::isinstance<py::array>(frame), "pixels must be an array");

@@ -24,10 +24,33 @@ auto without_gil(Work work) {
   return work();
 }
 
-/// For an array of rows x columns x channels, of uint8 or float32; or for that and a supplied map.
+/// For an array of rows x columns x channels, of uint8 or float32; or for that and a backbone map.
 ImageView image_from(py::handle frame);
 std::span<const Box> boxes_from(const Array<double>& boxes);
 Array<double> to_array(std::span<const Box> boxes);
+
+template <typename Item, typename Field>
+auto column(const std::vector<Item>& items, Field field) {
+  Array<std::decay_t<std::invoke_result_t<Field, const Item&>>> out(std::ssize(items));
+  std::ranges::transform(items, out.mutable_data(), field);
+  return out;
+}
+
+template <typename Item>
+Array<double> boxes_of(const std::vector<Item>& items) {
+  std::vector<Box> boxes(items.size());
+  std::ranges::transform(items, boxes.begin(), &Item::box);
+  return to_array(boxes);
+}
+
+/// Each item's evidence, as an array of its own.
+template <typename Item>
+std::vector<Array<float>> evidence_of(const std::vector<Item>& items) {
+  std::vector<Array<float>> vectors;
+  vectors.reserve(items.size());
+  for (const Item& one : items) vectors.emplace_back(std::ssize(one.evidence), one.evidence.data());
+  return vectors;
+}
 
 /// The dataclasses of partwise.models.types, as models/from_tree.h reads them.
 class Node {
@@ -47,6 +70,7 @@ class Node {
 
 void bind_features(py::module_& module);
 void bind_search(py::module_& module);
+void bind_detection(py::module_& module);
 void bind_learning(py::module_& module);
 void bind_classification(py::module_& module);
 

@@ -1,5 +1,5 @@
 #include "convert.h"
-#include "partwise/turn.h"
+#include "partwise/rotation.h"
 #include "runtime/require.h"
 
 namespace partwise::python {
@@ -19,15 +19,16 @@ Array<float> resized(py::handle pixels, int width, int height, float white) {
   return planes_of(without_gil([&] { return resize(to_pixels(view), {width, height}, white); }));
 }
 
-Array<float> turned(py::handle pixels, double degrees) {
+Array<float> rotated(py::handle pixels, double degrees) {
   const ImageView view = image_from(pixels);
-  return planes_of(without_gil([&] { return Turn(view.size, degrees).apply(to_pixels(view)); }));
+  return planes_of(
+      without_gil([&] { return Rotation(view.size, degrees).apply(to_pixels(view)); }));
 }
 
-Array<double> turned_back(const Array<double>& array, int width, int height, double degrees) {
-  const Turn turn({width, height}, degrees);
+Array<double> rotated_back(const Array<double>& array, int width, int height, double degrees) {
+  const Rotation rotation({width, height}, degrees);
   std::vector<Box> boxes;
-  for (const Box& box : boxes_from(array)) boxes.push_back(turn.object_back(box));
+  for (const Box& box : boxes_from(array)) boxes.push_back(rotation.object_back(box));
   return to_array(boxes);
 }
 
@@ -64,10 +65,10 @@ std::vector<Array<float>> feature_maps(py::handle pixels, py::handle spec_object
 void bind_features(py::module_& module) {
   module.def("resize", resized, py::arg("pixels"), py::arg("width"), py::arg("height"),
              py::arg("white") = 255);
-  module.def("turn", turned);
-  module.def("turn_back", turned_back);
-  module.def("turned_size", [](int width, int height, double degrees) {
-    const Size canvas = Turn({width, height}, degrees).canvas();
+  module.def("rotate", rotated);
+  module.def("rotate_back", rotated_back);
+  module.def("rotated_size", [](int width, int height, double degrees) {
+    const Size canvas = Rotation({width, height}, degrees).canvas();
     return std::pair(canvas.width, canvas.height);
   });
   module.def("feature_maps", feature_maps);

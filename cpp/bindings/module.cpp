@@ -18,6 +18,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("release_freed_memory", partwise::release_freed_memory);
   partwise::python::bind_features(module);
   partwise::python::bind_search(module);
+  partwise::python::bind_detection(module);
   partwise::python::bind_learning(module);
   partwise::python::bind_classification(module);
 }

@@ -1,7 +1,6 @@
 #include "convert.h"
 #include "partwise/describe.h"
 #include "partwise/detector.h"
-#include "partwise/suppression.h"
 #include "runtime/require.h"
 
 namespace partwise::python {
@@ -12,20 +11,6 @@ struct Candidates {
   std::shared_ptr<const StarSearch> star;
   std::vector<Candidate> items;
 };
-
-template <typename Item, typename Field>
-auto column(const std::vector<Item>& items, Field field) {
-  Array<std::decay_t<std::invoke_result_t<Field, const Item&>>> out(std::ssize(items));
-  std::ranges::transform(items, out.mutable_data(), field);
-  return out;
-}
-
-template <typename Item>
-Array<double> boxes_of(const std::vector<Item>& items) {
-  std::vector<Box> boxes(items.size());
-  std::ranges::transform(items, boxes.begin(), &Item::box);
-  return to_array(boxes);
-}
 
 LevelRange levels_of(const StarSearch& star, const Pyramid& pyramid) {
   require(pyramid.spec() == star.model().features, "the pyramid holds other features");
@@ -56,11 +41,8 @@ void bind_candidates(py::module_& module) {
              }
              return out;
            })
-      .def("alternatives",
-           [](const Candidates& self, const Pyramid& pyramid) {
-             return Candidates{self.star,
-                               self.star->alternatives(self.items.at(0), pyramid.image_size())};
-           })
+      .def_property_readonly("evidence",
+                             [](const Candidates& self) { return evidence_of(self.items); })
       .def("describe",
            [](const Candidates& self, const Pyramid& pyramid, const py::iterable& view_objects) {
              const std::vector<View> views = tree::each(Node(view_objects), tree::view<Node>);
@@ -90,19 +72,22 @@ void bind_star_search(py::module_& module) {
            })
       .def(
           "search",
-          [](const Star& star, const Pyramid& pyramid, float floor, float slack, float thinning) {
+          [](const Star& star, const Pyramid& pyramid, float min_margin, float pre_nms_iou,
+             bool exhaustive) {
             const LevelRange levels = levels_of(*star, pyramid);
             Candidates out{star, {}};
             for (int level = levels.first; level < levels.end; ++level) {
               std::ranges::move(
                   star->search(pyramid, levels, level, star->padded(pyramid.image_size(), level),
-                               {floor, slack}),
+                               {min_margin, exhaustive ? std::numeric_limits<float>::infinity() : 0,
+                                exhaustive}),
                   std::back_inserter(out.items));
             }
-            if (thinning < 1) thin(out.items, thinning);
+            if (pre_nms_iou < 1) pre_nms(out.items, pre_nms_iou);
             return out;
           },
-          ReleaseGil())
+          py::arg("pyramid"), py::arg("min_margin"), py::arg("pre_nms_iou") = 1,
+          py::arg("exhaustive") = false, ReleaseGil())
       .def("match", [](const Star& star, const Pyramid& pyramid, const Array<double>& boxes,
                        float min_overlap, float overlap_reward) {
         const std::span<const Box> objects = boxes_from(boxes);
@@ -113,64 +98,30 @@ void bind_star_search(py::module_& module) {
       });
 }
 
-struct Detections {
-  std::vector<Detection> items;
-};
-
-Detections detect(const Detector& detector, py::handle pixels, py::handle chosen,
-                  bool keep_evidence, std::optional<int> tile_cells) {
-  const ImageView view = image_from(pixels);
-  const Node node(chosen);
-  const auto optional = [&](const char* name) {
-    return node.has(name) ? std::optional(tree::real(node[name])) : std::nullopt;
+void bind_kernel_stage(py::module_& module) {
+  const auto built = []<typename Stage>(std::type_identity<Stage>) {
+    return py::init([](py::handle kernel, const StarSearch& star) {
+      return Stage(tree::kernel(Node(kernel)), star.model());
+    });
   };
-  const DetectOptions options = {.threshold = optional("threshold"),
-                                 .min_size = optional("min_size"),
-                                 .max_size = optional("max_size"),
-                                 .overlap = optional("overlap"),
-                                 .exhaustive = node["exhaustive"].number() != 0,
-                                 .regress_boxes = node["regress_boxes"].number() != 0,
-                                 .tile_cells = tile_cells.value_or(DetectOptions().tile_cells),
-                                 .keep_evidence = keep_evidence};
-  return {without_gil([&] { return detector.detect(view, options); })};
-}
-
-void bind_detections(py::module_& module) {
-  const auto of = [](auto field) {
-    return [field](const Detections& self) { return column(self.items, field); };
-  };
-  py::class_<Detections>(module, "Detections")
-      .def_property_readonly("boxes", [](const Detections& self) { return boxes_of(self.items); })
-      .def_property_readonly("scores", of(&Detection::score))
-      .def_property_readonly("margins", of(&Detection::margin))
-      .def_property_readonly("labels", of(&Detection::label))
-      .def_property_readonly("components", of(&Detection::component))
-      .def_property_readonly("angles", of(&Detection::angle))
-      .def_property_readonly("part_counts",
-                             of([](const Detection& one) { return std::ssize(one.parts); }))
-      .def_property_readonly("part_boxes",
-                             [](const Detections& self) {
-                               std::vector<Box> parts;
-                               for (const Detection& one : self.items) {
-                                 parts.insert(parts.end(), one.parts.begin(), one.parts.end());
-                               }
-                               return to_array(parts);
-                             })
-      .def_property_readonly("evidence", [](const Detections& self) {
-        py::list vectors;
-        for (const Detection& one : self.items) {
-          vectors.append(Array<float>(std::ssize(one.evidence), one.evidence.data()));
-        }
-        return vectors;
-      });
-}
-
-py::tuple suppressed(const Array<double>& boxes, const Array<float>& scores, py::handle rule) {
-  const std::vector<Survivor> kept = suppress(
-      boxes_from(boxes), std::span(scores.data(), scores.size()), tree::suppression(Node(rule)));
-  return py::make_tuple(
-      column(kept, [](const Survivor& one) { return static_cast<std::int64_t>(one.index); }),
-      boxes_of(kept));
+  py::class_<Rescorer>(module, "Rescorer")
+      .def(built(std::type_identity<Rescorer>()))
+      .def(
+          "__call__",
+          [](const Rescorer& rescorer, Candidates found, const Pyramid& pyramid) {
+            rescorer.rescore(*found.star, pyramid, found.items, true);
+            return found;
+          },
+          ReleaseGil());
+  py::class_<KernelPlacer>(module, "KernelPlacer")
+      .def(built(std::type_identity<KernelPlacer>()))
+      .def(
+          "__call__",
+          [](const KernelPlacer& placer, Candidates found, const Pyramid& pyramid) {
+            for (Candidate& candidate : found.items) placer.place(*found.star, pyramid, candidate);
+            return found;
+          },
+          ReleaseGil());
 }
 
 }  // namespace
@@ -178,18 +129,12 @@ py::tuple suppressed(const Array<double>& boxes, const Array<float>& scores, py:
 void bind_search(py::module_& module) {
   bind_candidates(module);
   bind_star_search(module);
-  bind_detections(module);
-  py::class_<Detector>(module, "Detector")
-      .def(py::init([](const py::iterable& models) {
-        return Detector(tree::each(Node(models), tree::class_model<Node>));
-      }))
-      .def("detect", detect, py::arg("pixels"), py::arg("options"),
-           py::arg("keep_evidence") = false, py::arg("tile_cells") = py::none());
-  module.def("suppress", suppressed);
+  bind_kernel_stage(module);
   module.def(
       "distance_transform",
-      [](const MatrixView& scores, float ax, float bx, float ay, float by) {
-        Placements best = distance_transform(scores, {ax, bx, ay, by});
+      [](const MatrixView& scores, float ax, float bx, float ay, float by,
+         std::optional<int> reach) {
+        Placements best = distance_transform(scores, {ax, bx, ay, by}, reach.value_or(kUnbounded));
         return std::tuple(std::move(best.scores), std::move(best.x), std::move(best.y));
       },
       ReleaseGil());

@@ -48,9 +48,9 @@ std::vector<double> values_of(const Matrix& matrix) {
 }
 
 void check_images(ModelFile file, Results& results) {
-  const ByteMatrix pixels = two_discs(), supplied = (noise(5, 7 * 8, 2) * 127).cast<std::uint8_t>();
+  const ByteMatrix pixels = two_discs(), map = (noise(5, 7 * 8, 2) * 127).cast<std::uint8_t>();
   const ImageView image = {pixels.data(), kImage, 3, false,
-                           pixels.cols(), 3,      1, {supplied.data(), {7, 5}, 8}};
+                           pixels.cols(), 3,      1, {map.data(), {7, 5}, 8}};
   const auto detect = [&](const std::string& name, const DetectOptions& options) {
     for (const Detection& found : Detector(file.classes).detect(image, options)) {
       results[name].insert(results[name].end(),

@@ -1,3 +1,3 @@
-from partwise.cli import main
+from partwise.cli.main import main
 
 main()

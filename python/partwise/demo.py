@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 from sklearn.datasets import load_sample_images
 
-from partwise.arrays import Array
-from partwise.data.boxes import overlaps
+from partwise import _core
+from partwise._util.arrays import Array
 from partwise.data.dataset import Dataset
 
 _SIZE = (400, 300)
@@ -44,7 +44,7 @@ def _draw_scene(photo: Image.Image, rng: np.random.Generator) -> tuple[Array, Ar
         strokes = _figure(top, height, rng)
         points = np.vstack([line + sign * width / 2 for line, width in strokes for sign in (-1, 1)])
         box = np.hstack([points.min(axis=0), points.max(axis=0)])[None]
-        if overlaps(box, boxes).max(initial=0) < 0.1:
+        if _core.overlaps(box, boxes).max(initial=0) < 0.1:
             boxes, colour = np.vstack([boxes, box]), _colour(rng)
             for line, width in strokes:
                 _stroke(canvas, line, width, colour)

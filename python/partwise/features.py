@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from partwise import _core
-from partwise.arrays import Floats
-from partwise.data.images import ImageLike, read_pixels
-from partwise.data.raster import MAX_PIXELS
+from partwise._util.arrays import Floats
 from partwise.errors import PartwiseError, require_positive, require_whole
+from partwise.images.pixels import ImageLike, read_pixels
+from partwise.images.raster import MAX_PIXELS
 from partwise.models.types import FeatureSpec
 
 HOG_CHANNELS = 31
@@ -116,4 +116,4 @@ def distance_transform(
         ) from None
     if values.ndim != 2:
         raise PartwiseError(f"scores has the shape {values.shape}, but must be rows x columns")
-    return Placements(*_core.distance_transform(values, ax, bx, ay, by))
+    return Placements(*_core.distance_transform(values, ax, bx, ay, by, None))

@@ -1,21 +1,20 @@
 """Opening any model file."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union, overload
 
 import partwise
-from partwise.data.images import Reading
-from partwise.detection.detector import Detector, SavedDetector
-from partwise.errors import PartwiseError, require_choice
-from partwise.files import PathLike, as_path
-from partwise.models.archive import Archive, is_archive
+from partwise._util.files import PathLike
+from partwise.detection.detector import Detector
+from partwise.detection.loading import detector_in, opening, read_detector
+from partwise.errors import require_choice
+from partwise.images.pixels import ReadOptions
+from partwise.models.archive import Archive
 
 if TYPE_CHECKING:
     from partwise.classification.base import Classifier
 
-Model: TypeAlias = Union[Detector, "Classifier"]
-_SHIPPED = Path(__file__).with_name("shipped")
+Model: TypeAlias = Union[Detector, "Classifier[Any]"]
 _CLASSIFIERS = {
     "combined": "ImageClassifier",
     "structure": "StructureKernelClassifier",
@@ -53,7 +52,7 @@ def load(
     classes of all. `backbone` is the callable that a model was trained with, or a copy of its
     network. `channel` and `page` replace those that it was trained on.
     """
-    return read_models([path, *more]).prepare(backbone, **Reading(channel, page).plane)
+    return read_models([path, *more]).prepare(backbone, **ReadOptions(channel, page).plane)
 
 
 def classifier_type(method: str) -> Any:
@@ -65,51 +64,8 @@ def classifier_type(method: str) -> Any:
 def read_models(paths: Sequence[PathLike]) -> Model:
     """Without opening any backbone."""
     if len(paths) > 1:
-        return Detector.combine(map(_read_detector, dict.fromkeys(paths)))
-    path = as_path("path", paths[0])
-    if paths[0] == "person" and not path.is_file():
-        path = _SHIPPED / "person.partwise"
-    try:
-        return _read(path)
-    except PartwiseError:
-        raise
-    except OSError as error:
-        raise PartwiseError(
-            f"{path}: cannot be opened ({error.strerror}); check the path"
-        ) from None
-    except (ValueError, TypeError, RuntimeError, LookupError, AttributeError) as error:
-        raise PartwiseError(
-            f"{path}: is a damaged model ({error}); copy or train it again"
-        ) from None
-
-
-def _read_detector(path: PathLike) -> Detector:
-    if not isinstance(model := read_models([path]), Detector):
-        raise PartwiseError(f"{path}: is a classifier; only detectors can be combined")
-    return model
-
-
-def _read(file: Path) -> Model:
-    if is_archive(file):
-        archive = Archive(file)
-        if archive.kind in _CLASSIFIERS:
-            return classifier_type(archive.kind).from_archive(archive)
-        return Detector.from_saved(archive.read(SavedDetector))
-    with file.open("rb") as stream:
-        start = stream.read(8)
-    if start.startswith(b"\x01\x02\x01\x01") or file.suffix.lower() == ".svm":
-        raise PartwiseError(
-            f"{file}: is a dlib detector, which Partwise does not run; train again from the imglab "
-            "file that it was made from: partwise train training.xml -o model.partwise"
-        )
-    if start.startswith(b"MATLAB"):
-        from partwise.models.voc_release5 import read_voc_release5
-
-        return Detector.from_saved(SavedDetector((read_voc_release5(file),), {}))
-    if b"<" in start:
-        from partwise.models.opencv import read_opencv
-
-        return Detector.from_saved(SavedDetector((read_opencv(file),), {}))
-    raise PartwiseError(
-        f"{file}: is no model; give a .partwise file, a voc-release5 .mat or an OpenCV dpm .xml"
-    )
+        return Detector.combine(map(read_detector, dict.fromkeys(paths)))
+    with opening(paths[0]) as source:
+        if isinstance(source, Archive) and source.kind in _CLASSIFIERS:
+            return classifier_type(source.kind).from_archive(source)
+        return detector_in(source)

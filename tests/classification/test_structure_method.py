@@ -9,16 +9,15 @@ from hypothesis import strategies as st
 import partwise as pw
 from partwise.classification.structure.cutouts import Cutout
 from partwise.classification.structure.part_weights import ascend, onto_simplex
-from partwise.classification.structure.recogniser import RecogniserRunner
-from partwise.detection.training.parts import choose_regions
 from partwise.models.types import KernelTerm
+from partwise.parts.initialisation import choose_regions
 from support import shapes
 
 
 @given(st.integers(3, 6), st.floats(0.4, 2.5), st.integers(0, 999))
 def test_parts_are_symmetric_and_cover_about_four_fifths(count, aspect, seed):
     regions = np.array(
-        choose_regions(np.random.default_rng(seed).random((12, 12)), count, aspect, True)
+        choose_regions(np.random.default_rng(seed).random((12, 12)), count, aspect, 0.8, True)
     )
     mirrored = regions[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
     assert len(regions) == count
@@ -43,8 +42,8 @@ def test_placing_by_the_kernel_never_lowers_its_value():
     (recogniser,) = pw.StructureKernelClassifier().fit(images, labels).state_.recognisers
     cutouts = [Cutout.of(image) for image in shapes(5, seed=50)[0]]
     by_filters, by_kernel = (
-        RecogniserRunner(replace(recogniser, placed_by_kernel=flag)).margins(cutouts)
-        for flag in (False, True)
+        np.concatenate([one.recognise(cutout).margins for cutout in cutouts])
+        for one in (replace(recogniser, placed_by_kernel=flag) for flag in (False, True))
     )
     assert (by_kernel > by_filters - 0.01).all() and (by_kernel - by_filters).mean() > 0.01
 

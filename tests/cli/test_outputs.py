@@ -13,7 +13,7 @@ import pytest
 
 import partwise as pw
 from annotations import picture
-from partwise.data.images import read_pixels
+from partwise.images.pixels import read_pixels
 from support import detector_of, discs, random_star, write_coco
 
 

@@ -9,10 +9,10 @@ from PIL import Image, ImageOps
 
 import partwise as pw
 from annotations import BOX, coco, picture, voc, write, yolo
-from partwise.data.images import read_pixels
-from partwise.detection.training.examples import make_scenes
+from partwise.detection.training.examples import training_images
 from partwise.detection.training.images import prepare
-from partwise.detection.training.options import Options
+from partwise.detection.training.options import TrainingOptions
+from partwise.images.pixels import read_pixels
 from support import discs, shapes
 
 
@@ -98,9 +98,9 @@ def test_copies_of_a_photo_stay_on_one_side_of_a_split():
 def test_copies_of_a_photo_share_a_fold(tmp_path, monkeypatch):
     paths = [picture(tmp_path / name) for name in COPIES]
     data = pw.Dataset.of(paths, [[BOX]] * 30)
-    prepared = prepare(data, [(80, 100)] * 30, ["object"], Options(True, 1, False, None, 0, 0))
-    scenes = make_scenes(prepared.images, "object", np.random.default_rng(0))
-    pairs = {(scene.source.name[0], scene.fold) for scene in scenes}
+    prepared = prepare(data, [(80, 100)] * 30, ["object"], TrainingOptions())
+    images = training_images(prepared.images, "object", np.random.default_rng(0))
+    pairs = {(image.source.name[0], image.fold) for image in images}
     assert len(pairs) == 10 and len({fold for _, fold in pairs}) == 5
 
     def learn(self, data, rng):

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import partwise as pw
-from partwise.data.images import image_size, read_pixels
+from partwise.images.pixels import image_size, read_pixels
 from support import texture
 
 RGB = texture(40, 75)

@@ -8,8 +8,8 @@ import tifffile
 from PIL import Image, ImageOps
 
 import partwise as pw
-from partwise.data.images import PLAIN, Reading, image_size, read_pixels
-from partwise.data.intensity import learn_reading
+from partwise.images.intensity import learn_range
+from partwise.images.pixels import PLAIN, ReadOptions, image_size, read_pixels
 from support import dim, discs, texture
 
 pytestmark = pytest.mark.filterwarnings("error::partwise.PartwiseWarning")
@@ -34,7 +34,7 @@ TYPES = [
 def test_every_type_goes_through_the_learned_range(tmp_path, kind, scale, offset):
     for name, levels in (("full", GREY), ("dark", GREY // 4)):
         tifffile.imwrite(tmp_path / f"{name}.tif", (levels * float(scale) + offset).astype(kind))
-    reading = learn_reading([tmp_path / "full.tif", tmp_path / "dark.tif"], PLAIN)
+    reading = learn_range([tmp_path / "full.tif", tmp_path / "dark.tif"], PLAIN)
     for image in (tmp_path / "dark.tif", tifffile.imread(tmp_path / "dark.tif")):
         np.testing.assert_allclose(read_pixels(image, "rgb", reading)[..., 0], GREY // 4, atol=0.01)
 
@@ -50,7 +50,7 @@ def test_pixels_without_data_are_black(tmp_path, missing):
     values = GREY.astype(np.float32) + 500
     values[5:9] = missing
     tifffile.imwrite(tmp_path / "a.tif", values, extratags=[(42113, "s", 0, "-9999")])
-    pixels = read_pixels(tmp_path / "a.tif", "rgb", learn_reading([tmp_path / "a.tif"], PLAIN))
+    pixels = read_pixels(tmp_path / "a.tif", "rgb", learn_range([tmp_path / "a.tif"], PLAIN))
     np.testing.assert_allclose(pixels[..., 0], np.where(values > 0, GREY, 0), atol=0.01)
 
 
@@ -64,7 +64,7 @@ def test_a_model_keeps_a_range_of_floats(tmp_path):
 
 
 def test_an_image_outside_the_range_is_pointed_out():
-    reading = learn_reading([dim(RGB)], PLAIN)
+    reading = learn_range([dim(RGB)], PLAIN)
     with pytest.warns(pw.PartwiseWarning, match="lie outside"):
         read_pixels(GREY.astype(np.uint16) * 257, "rgb", reading)
     np.testing.assert_allclose(read_pixels(GREY / 255, "rgb", reading)[..., 0], GREY, atol=1e-4)
@@ -106,7 +106,7 @@ def test_a_tiffs_orientation(tmp_path, mode, orientation):
 
 def plane(path, **chosen):
     with warnings.catch_warnings(action="ignore"):
-        return int(read_pixels(path, "rgb", Reading(**chosen)).max())
+        return int(read_pixels(path, "rgb", ReadOptions(**chosen)).max())
 
 
 def test_previews_appended_pages_and_one_header_for_all(tmp_path):

@@ -8,14 +8,14 @@ import tifffile
 from PIL import Image
 
 import partwise as pw
-from partwise.data.images import Reading, image_size, read_pixels, read_raster
+from partwise.images.pixels import ReadOptions, image_size, read_pixels, read_raster
 from support import dim, discs, shapes, texture, write_coco
 
 STACK = np.random.default_rng(0).integers(0, 4096, (3, 2, 20, 30), np.uint16)
 
 
 def values(path, **plane):
-    return read_raster(path, "rgb", Reading(**plane)).values
+    return read_raster(path, "rgb", ReadOptions(**plane)).values
 
 
 @pytest.mark.parametrize("options", [{}, {"compression": "lzw"}, {"byteorder": ">"}, None])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import partwise as pw
-from partwise.data.video import VideoWriter, read_frames
+from partwise.images.video import VideoWriter, read_frames
 from support import texture
 
 KINDS = [

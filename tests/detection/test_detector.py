@@ -12,7 +12,8 @@ from PIL import Image
 
 import partwise as pw
 from partwise import _core
-from partwise.data.boxes import areas, overlaps
+from partwise._core import overlaps
+from partwise.data.boxes import areas
 from support import assert_same_detections, detector_of, random_star
 
 
@@ -55,7 +56,7 @@ def test_sizes_change_the_range_searched(detector, figures):
     small = pw.resize(sample.image, 0.3)
     assert overlaps(detector.detect(small).boxes, sample.boxes * 0.3).max(initial=0) < 0.5
     assert overlaps(detector.detect(small, min_size=15).boxes, sample.boxes * 0.3).max() > 0.5
-    linear = detector_of(random_star(floor=-9))
+    linear = detector_of(random_star(min_margin=-9))
     found = linear.detect(sample.image, threshold=0, min_size=55, max_size=85)
     inside = found[(found.boxes > 0).all(axis=1) & (found.boxes[:, 2:] < [400, 300]).all(axis=1)]
     sizes = np.sqrt(areas(inside.boxes))
@@ -65,7 +66,9 @@ def test_sizes_change_the_range_searched(detector, figures):
 def test_overlap_limits_what_is_kept():
     pixels = np.random.default_rng(0).random((90, 120))
     for limit in (0.1, 0.6):
-        boxes = detector_of(random_star(floor=-9)).detect(pixels, threshold=0, overlap=limit).boxes
+        boxes = (
+            detector_of(random_star(min_margin=-9)).detect(pixels, threshold=0, overlap=limit).boxes
+        )
         assert limit - 0.1 < np.triu(overlaps(boxes, boxes), 1).max() <= limit + 1e-3
 
 
@@ -87,8 +90,8 @@ def test_detect_many_streams_in_order_from_a_reused_buffer(detector, figures):
 
 def test_combined_models_find_what_each_finds_alone(detector, figures):
     image = figures[1][0].image
-    wide = replace(random_star(2, floor=0.5), padding=(9, 9))
-    members = [detector, detector_of(random_star(1, floor=0.5), "a"), detector_of(wide, "b")]
+    wide = replace(random_star(2, min_margin=0.5), padding=(9, 9))
+    members = [detector, detector_of(random_star(1, min_margin=0.5), "a"), detector_of(wide, "b")]
     together = pw.Detector.combine(members).detect(image, threshold=0)
     for member in members:
         assert_same_detections(

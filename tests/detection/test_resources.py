@@ -10,8 +10,9 @@ import pytest
 from PIL import Image
 
 import partwise as pw
-from partwise.data import decoding
-from partwise.data.boxes import clipped, overlaps
+from partwise._core import overlaps
+from partwise.data.boxes import clipped
+from partwise.images import decoding
 from support import discs, texture, write_coco
 
 

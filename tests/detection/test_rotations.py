@@ -5,7 +5,7 @@ from scipy.ndimage import map_coordinates
 
 import partwise as pw
 from partwise import _core
-from partwise.data.boxes import overlaps
+from partwise._core import overlaps
 from support import texture
 
 
@@ -48,7 +48,7 @@ def test_objects_are_found_at_any_angle(spread, tmp_path):
 @pytest.mark.parametrize("degrees", [30, 90, 200])
 def test_turning_equals_its_twin(instruction_set, degrees):
     pixels = texture(23, 41)
-    turned = _core.turn(pixels, degrees)
+    turned = _core.rotate(pixels, degrees)
     y, x = np.indices(turned.shape[1:]) - (np.array(turned.shape[1:])[:, None, None] - 1) / 2
     points = (x + 1j * y) * np.exp(-1j * np.radians(degrees)) + (20 + 11j)
     for plane, source in zip(turned, np.moveaxis(pixels, 2, 0), strict=True):

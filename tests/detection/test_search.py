@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 
 import partwise as pw
 import twins
 from partwise import _core
-from partwise.data.boxes import clipped, overlaps
+from partwise._core import overlaps
+from partwise.data.boxes import clipped
 from partwise.detection.options import DetectOptions
 from partwise.models.pruning import partial_margins
 from partwise.models.types import Component, FeatureSpec, StarModel, Suppression, View, mirror_cells
@@ -21,7 +23,7 @@ TRAINED = FeatureSpec(4, 2, border=True, colour=True)
 def everything(star, pixels):
     search = _core.StarSearch(star)
     pyramid = search.pyramid(pixels)
-    return search.search(pyramid, -np.inf, np.inf, 1.0), pyramid
+    return search.search(pyramid, -np.inf), pyramid
 
 
 def root_of(star, component, box):
@@ -35,7 +37,9 @@ def root_of(star, component, box):
 def test_correlation_equals_its_twin(instruction_set, rows, columns, seed):
     weights = np.random.default_rng(seed).normal(0, 0.1, (rows, columns, 36)).astype(np.float32)
     component = Component(weights, (0, 0, columns, rows))
-    star = StarModel(replace(TRAINED, interval=1), (component,), 0, (1, 1), min_cells=20, floor=-99)
+    star = StarModel(
+        replace(TRAINED, interval=1), (component,), 0, (1, 1), min_cells=20, min_margin=-99
+    )
     pixels = texture(100 + seed % 40, 150, seed)
     found, _ = everything(star, pixels)
     level = twins.Level(pixels, star, 0, quantised=True)
@@ -49,17 +53,41 @@ def test_correlation_equals_its_twin(instruction_set, rows, columns, seed):
     np.testing.assert_allclose(exact.margins, expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(("radius", "shift"), [(0, 4), (1, 2), (0, 7)])
+@pytest.mark.parametrize(("radius", "shift"), [(0, 4), (1, 2), (0, 7), (1, 9), (0, None)])
 def test_part_search_equals_its_twin(instruction_set, radius, shift):
     star, pixels = random_star(scale_radius=radius, max_shift=shift), texture(70, 90)
     found, _ = everything(star, pixels)
     levels = {i: twins.Level(pixels, star, i, quantised=True) for i in range(-2, 2)}
-    for i in range(0, len(found), 11):
+    for i in range(0, len(found), 11 if (shift or 99) < 8 else 67):
         component = star.components[found.components[i]]
         place = root_of(star, component, found.boxes[i])
         assert found.margins[i] == pytest.approx(
             twins.window_margin(star, levels, component, *place), abs=2e-3
         )
+
+
+@given(st.integers(0, 7), st.integers(0, 1), st.integers(0, 99))
+def test_the_direct_maximum_equals_the_distance_transform(instruction_set, reach, radius, seed):
+    star = random_star(seed, max_shift=reach, scale_radius=radius)
+    search = _core.StarSearch(replace(star, components=(star.components[seed % 2],)))
+    pyramid = search.pyramid(texture(60 + seed, 90, seed))
+    direct, by_transform = (search.search(pyramid, -np.inf, exhaustive=flag) for flag in (0, 1))
+    np.testing.assert_array_equal(direct.boxes, by_transform.boxes)
+    np.testing.assert_allclose(direct.margins, by_transform.margins, atol=1e-5)
+    moves = [found.window_features(pyramid)[1] for found in (direct, by_transform)]
+    assert (moves[0] == moves[1]).all(axis=1).mean() > 0.99  # Ties may fall either way.
+
+
+@pytest.mark.parametrize("reach", [12, None])
+def test_a_wide_reach_is_saved_and_finds_no_less(tmp_path, reach):
+    detector_of(random_star(max_shift=reach)).save(tmp_path / "wide")
+    wide, pixels = pw.load(tmp_path / "wide"), texture(150, 200)
+    assert wide.models_[0].star.max_shift == reach
+    margins = [
+        np.sort(model.detect(pixels, threshold=0, overlap=1).margins)[::-1][:200]
+        for model in (wide, detector_of(random_star(max_shift=1)))
+    ]
+    assert (margins[0] >= margins[1]).all() and margins[0].mean() > margins[1].mean() + 0.001
 
 
 def test_pruning_only_drops_windows_below_a_cutoff(instruction_set):
@@ -71,7 +99,7 @@ def test_pruning_only_drops_windows_below_a_cutoff(instruction_set):
     np.testing.assert_allclose(partial[:, -1], dense.margins, atol=0.02)
     cutoff = np.quantile(partial[:, 0], 0.95)
     pruned = replace(plain, parts=(replace(plain.parts[0], cutoff=cutoff), plain.parts[1]))
-    sparse = _core.StarSearch(replace(star, components=(pruned,))).search(pyramid, -np.inf, 0, 1.0)
+    sparse = _core.StarSearch(replace(star, components=(pruned,))).search(pyramid, -np.inf)
     index = {tuple(box): i for i, box in enumerate(dense.boxes.tolist())}
     kept = [index[tuple(box)] for box in sparse.boxes.tolist()]
     np.testing.assert_array_equal(sparse.margins, dense.margins[kept])
@@ -112,9 +140,15 @@ def test_describe_resamples_the_pyramid(instruction_set, mirrored):
     pixels = texture(90, 120)
     found, pyramid = everything(star, pixels)
     found = found.take(np.arange(0, len(found), 37))
-    views = [View((4, 5), zoom=1.3), View((2, 2), first_channel=32, channels=4)]
+    views = [
+        View("cells", size=(4, 5), zoom=1.3),
+        View("cells", size=(2, 2), first_channel=32, channels=4),
+    ]
     for box, margin, row in zip(
-        found.boxes, found.margins, found.describe(pyramid, views), strict=True
+        found.boxes,
+        found.margins,
+        found.describe(pyramid, [*views, View("aspect"), View("margin")]),
+        strict=True,
     ):
         expected, (level, _, _) = [], root_of(star, star.components[0], box)
         for view in views:
@@ -135,7 +169,7 @@ def test_describe_resamples_the_pyramid(instruction_set, mirrored):
                     ..., : view.channels
                 ].ravel()
             )
-        np.testing.assert_allclose(row[:-8], np.concatenate(expected), atol=1e-3)
+        np.testing.assert_allclose(row[:-2], np.concatenate(expected), atol=1e-3)
         np.testing.assert_allclose(row[-2:], [np.log2(3 / 4), margin], atol=1e-5)
 
 
@@ -148,13 +182,23 @@ def test_describe_resamples_the_pyramid(instruction_set, mirrored):
 )
 def test_suppression_equals_its_twin(count, overlap, cover, voting, seed):
     rng = np.random.default_rng(seed)
-    corners = rng.uniform(-50, 200, (count, 2))
+    corners = rng.uniform(0, 250, (count, 2))
     boxes = np.hstack([corners, corners + rng.lognormal(3.5, 0.7, (count, 2))])
-    scores, rule = rng.random(count, np.float32), Suppression(overlap, cover, voting)
-    kept, moved = _core.suppress(boxes, scores, rule)
-    expected, expected_boxes = twins.suppress(boxes, scores, rule)
+    margins, rule = rng.normal(size=count), Suppression(overlap, cover, voting)
+    kept, moved = _core.postprocess(boxes, margins, np.zeros(count), (300, 280), 1, (2, -1), rule)
+    scores = expit(2 * margins - 1)
+    expected, expected_boxes = twins.suppress(clipped(boxes, (300, 280)), scores, rule)
     assert kept.tolist() == expected
     np.testing.assert_allclose(moved, expected_boxes, atol=1e-3)
+
+
+def test_overlaps_and_offsets():
+    boxes = np.array([[0, 0, 10, 20], [5, 0, 25, 10]])
+    np.testing.assert_allclose(overlaps(boxes, boxes), [[1, 1 / 7], [1 / 7, 1]])
+    np.testing.assert_allclose(overlaps(boxes[:1], boxes, [False, True]), [[1, 0.25]])
+    offsets = _core.box_offsets(boxes, boxes[::-1], [False, True])
+    np.testing.assert_allclose(offsets, [[0.5, 0, 1.5, -0.5], [0.75, 0, 0.25, 1]])
+    np.testing.assert_allclose(_core.apply_offsets(boxes, offsets, [False, True]), boxes[::-1])
 
 
 @pytest.mark.parametrize("exhaustive", [False, True])
@@ -162,8 +206,9 @@ def test_tiles_change_no_result(instruction_set, detector, figures, exhaustive):
     mosaic = np.vstack([np.hstack([figures[1][i + j].image for j in (0, 1)]) for i in (0, 2)])[
         3:, 5:
     ]
-    linear = detector_of(random_star(scale_radius=1, floor=0.3))
-    for model in (detector, linear):
+    linear = detector_of(random_star(scale_radius=1, min_margin=0.3))
+    wide = detector_of(random_star(max_shift=10, min_margin=0.3))
+    for model in (detector, linear, wide):
         whole, tiled = (
             _core.Detector(model.models_).detect(
                 mosaic, DetectOptions(threshold=0, exhaustive=exhaustive), tile_cells=cells

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import partwise as pw
-from partwise.data.dataset import Sample
+from partwise.data.sample import Sample
 from support import discs, texture
 
 

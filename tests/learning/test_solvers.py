@@ -5,10 +5,11 @@ from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import LinearSVC
 
+import partwise as pw
 from partwise import _core
 from partwise.learning.calibration import fit_sigmoid
 from partwise.learning.reduction import principal_axes
-from partwise.learning.svm import fit_svm
+from partwise.learning.svm import SolverOptions, fit_svm
 
 
 def test_linear_svm_equals_liblinear(instruction_set):
@@ -16,17 +17,22 @@ def test_linear_svm_equals_liblinear(instruction_set):
     labels = np.where(np.arange(300) < 80, 1, -1)
     cells = (rng.integers(0, 90, (300, 157)) + 4 * (labels[:, None] > 0)).astype(np.uint8)
     extras, costs = rng.normal(size=(300, 3)), np.where(labels > 0, 0.4, 0.2)
-    weights, extra_weights, bias, margins, _ = _core.fit_linear_svm(
-        cells, extras, np.zeros(300), labels, costs, np.zeros(300), 1e-4, 2.0
+    svm = _core.fit_linear_svm(
+        cells, extras, np.zeros(300), labels, costs, np.zeros(300), SolverOptions(1e-4, 2.0)
     )
     centred = np.hstack([(cells - np.average(cells, axis=0, weights=costs)) / 127, extras])
     library = LinearSVC(loss="hinge", intercept_scaling=2, tol=1e-7, max_iter=10**6).fit(
         centred, labels, costs
     )
-    np.testing.assert_allclose(margins, library.decision_function(centred), atol=5e-3)
+    np.testing.assert_allclose(svm.margins, library.decision_function(centred), atol=5e-3)
     np.testing.assert_allclose(
-        margins, cells / 127 @ weights + extras @ extra_weights + bias, atol=1e-3
+        svm.margins,
+        cells / 127 @ svm.cell_weights + extras @ svm.extra_weights + svm.bias,
+        atol=1e-3,
     )
+    hurried = SolverOptions(1e-4, 2.0, max_passes=2)
+    unfinished = _core.fit_linear_svm(cells, extras, 0 * costs, labels, costs, 0 * costs, hurried)
+    assert svm.converged and not unfinished.converged
 
 
 def test_kernel_svm_equals_liblinear(instruction_set):
@@ -40,12 +46,19 @@ def test_kernel_svm_equals_liblinear(instruction_set):
     library = LinearSVC(C=2, loss="hinge", fit_intercept=False, tol=1e-7, max_iter=10**6)
     library.fit(factor[used], positive[used])
     np.testing.assert_allclose(svm.margins, library.decision_function(factor), atol=5e-3)
-    np.testing.assert_allclose(svm.margins, gram @ svm.coefficients + svm.intercept, atol=1e-3)
+    np.testing.assert_allclose(svm.margins, (gram + 1) @ svm.coefficients, atol=1e-3)
     warm = fit_svm(
         gram, positive, 2.0 * used, fit_svm(gram, positive, np.ones(300)).coefficients, 1e-4
     )
     np.testing.assert_allclose(warm.margins, svm.margins, atol=5e-3)
     assert not warm.coefficients[~used].any()
+
+
+def test_a_solver_that_runs_out_of_passes_says_so():
+    points = np.random.default_rng(0).normal(size=(200, 2))
+    gram = (points @ points.T).astype(np.float32)
+    with pytest.warns(pw.PartwiseWarning, match="ran out of passes"):
+        fit_svm(gram, np.arange(200) % 2 == 0, np.full(200, 1e6))
 
 
 def test_the_sigmoid_recovers_known_odds():

@@ -50,7 +50,7 @@ class Codebook {
   [[nodiscard]] std::vector<std::uint32_t> nearest(const MatrixView& points) const;
 
  private:
-  StructureKernel products_;
+  MatrixProduct products_;
   Vector half_norms_;
 };
 

@@ -7,13 +7,15 @@
 
 namespace partwise {
 
-/// Values in a description: each view's rows x columns x channels; then each part's x, y and log2
-/// scale, relative to the box; then the box's log2 aspect and the candidate's margin.
+/// The number of values that a view gives. Cells are rows x columns x channels.
+Eigen::Index length_of(const View& view);
+/// The same for all `views`. Throws std::invalid_argument if one does not fit the model.
 Eigen::Index description_size(const StarModel& model, std::span<const View> views);
 
-/// One row for each candidate. Views resample the cells of the nearest level in the octave below
-/// the root; no feature is computed anew. A mirrored component's candidate is flipped, so that all
-/// face one way. Every component must have the same number of parts.
+/// One row for each candidate, with the views one after another. They resample the cells of the
+/// nearest level in the octave below the root; no feature is computed anew. A mirrored component's
+/// candidate is flipped, so that all face one way. Every component must have the same number of
+/// parts.
 Matrix describe(const StarSearch& star, const Pyramid& pyramid, std::span<const View> views,
                 std::span<const Candidate> candidates);
 

@@ -49,7 +49,8 @@ class Detector {
     StarSearch star;
     std::optional<Rescorer> rescorer;
     Suppression suppression;
-    float slope, intercept, threshold;
+    Calibration calibration;
+    float threshold;
     int rotations, stretch;
   };
 
@@ -59,6 +60,6 @@ class Detector {
 };
 
 /// Keeps the candidates whose box overlaps no better one by more than `overlap`, best first.
-void thin(std::vector<Candidate>& candidates, float overlap);
+void pre_nms(std::vector<Candidate>& candidates, float overlap);
 
 }  // namespace partwise

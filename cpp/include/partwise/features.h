@@ -29,9 +29,9 @@ struct FeatureSpec {
   bool colour = false;
   /// Shares each vote between the two nearest directions.
   bool soft_bins = false;
-  /// Channels, after the others, that are resampled from the image's supplied map.
-  int supplied = 0;
-  /// False leaves only the supplied channels.
+  /// Channels, after the others, that are resampled from the image's backbone map.
+  int backbone_channels = 0;
+  /// False leaves only the backbone channels.
   bool hog = true;
   /// Octaves by which level 0 is smaller than the image, for models of large objects.
   int shrink = 0;
@@ -42,7 +42,7 @@ struct FeatureSpec {
   void validate() const;
   /// 31 of HOG, one that is 1 in padding only, and those of colour.
   [[nodiscard]] int hog_channels() const { return !hog ? 0 : colour ? 36 : 32; }
-  [[nodiscard]] int channels() const { return hog_channels() + supplied; }
+  [[nodiscard]] int channels() const { return hog_channels() + backbone_channels; }
   /// The channel that takes this one's place when a map with HOG is flipped left to right.
   [[nodiscard]] static int mirrored(int channel);
   /// Pixels of the original image in one cell of `level`.

@@ -20,7 +20,7 @@ class FilterBank {
   [[nodiscard]] Matrix pool(const ImageView& image, std::span<const int> levels) const;
 
   /// For filters of one size, a row for each position at which they lie wholly on features: every
-  /// filter's response, and then the x and y of their centre as shares of the level's sides.
+  /// filter's response, and then the x and y of their centre as fractions of the level's sides.
   [[nodiscard]] Matrix describe(const ImageView& image, std::span<const int> levels) const;
 
  private:

@@ -12,7 +12,7 @@ inline constexpr int kMaxImageSide = 1 << 17;
 
 /// Someone else's feature map of a whole image, such as a network's: contiguous rows x columns x
 /// channels, in 0..127.
-struct SuppliedMap {
+struct BackboneMap {
   const std::uint8_t* data = nullptr;
   Size size;
   int channels = 0;
@@ -26,14 +26,14 @@ struct ImageView {
   int channels = 3;
   bool floats = false;
   std::ptrdiff_t row_stride = 0, pixel_stride = 0, channel_stride = 0;
-  SuppliedMap supplied;
+  BackboneMap backbone;
 };
 
 /// An image of `size`, or a rectangle of it, with one plane for each channel.
 struct Pixels {
   Size size;
   Planes planes;
-  SuppliedMap supplied;
+  BackboneMap backbone;
 };
 
 Pixels to_pixels(const ImageView& image);

@@ -1,6 +1,7 @@
 // What a detector knows about one class, whether it was trained here or imported. Plain data.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <vector>
 
@@ -48,42 +49,59 @@ struct Component {
 struct StarModel {
   FeatureSpec features;
   std::vector<Component> components;
-  int first_level = 0;   ///< The finest level of a root, by default.
-  float min_cells = 5;   ///< The coarsest level of a root has this many cells on its shorter side.
-  Size padding;          ///< Cells beyond the image that a filter may cover.
-  int max_shift = 4;     ///< Cells that a part may move on each axis.
-  int scale_radius = 0;  ///< Levels that a part may move.
-  float floor = -1;      ///< The least margin of a candidate.
+  int first_level = 0;    ///< The finest level of a root, by default.
+  float min_cells = 5;    ///< The coarsest level of a root has this many cells on its shorter side.
+  Size padding;           ///< Cells beyond the image that a filter may cover.
+  int max_shift = 4;      ///< Cells that a part may move on each axis, or kUnbounded.
+  int scale_radius = 0;   ///< Levels that a part may move.
+  float min_margin = -1;  ///< The least margin of a candidate.
 
   /// Throws std::invalid_argument if a value is out of range.
   void validate() const;
 };
 
-/// A grid of resampled cells over an object or one of its parts.
+/// What one term of the kernel reads of a candidate.
 struct View {
-  int part = -1;   ///< Or -1 for the object's box.
+  enum class Kind : std::uint8_t {
+    kCells,   ///< A grid of resampled cells over the object or a part.
+    kLayout,  ///< A part's x, y and log2 scale, relative to the object's box.
+    kAspect,  ///< The log2 of the box's width over its height.
+    kMargin,  ///< The linear stage's.
+  };
+
+  Kind kind = Kind::kCells;
+  int part = -1;  ///< Or -1 for the object's box.
+  // The rest is for cells.
   float zoom = 1;  ///< The view's sides as a multiple of the box's.
-  Size size;
-  int first_channel = 0, channels = 32;
+  Size size = {1, 1};
+  int first_channel = 0, channels = 1;
 };
 
-/// A stretch of a description as one kernel term reads it: basis * stretch - centre.
+/// One term of the kernel, which compares basis * view - centre.
 struct Projection {
-  int first = 0;
+  View view;
   Matrix basis;
   Vector centre;
   KernelTerm term;
 };
 
-/// The kernel stage, which scores the linear stage's candidates again and moves their boxes.
+/// The kernel stage, which scores the linear stage's candidates again and may move their boxes.
 struct KernelModel {
-  float thinning = 0.7F;  ///< Candidates that overlap a better one by more are not scored.
-  std::vector<View> views;
+  float pre_nms_iou = 1;  ///< Candidates that overlap a better one by more are not scored.
   std::vector<Projection> projections;
   Matrix support;
-  /// 5 x support vectors: the margin, and the moves of x1, y1, x2 and y2 in box sides.
+  /// Outputs x support vectors. The outputs are the margin, and then any four BoxOffsets.
   Matrix coefficients;
   Vector intercepts;
+};
+
+/// Platt's scaling.
+struct Calibration {
+  float slope = 1, intercept = 0;
+
+  [[nodiscard]] float score(float margin) const {
+    return 1 / (1 + std::exp(-slope * margin - intercept));
+  }
 };
 
 /// A box is dropped if, with a better one, it exceeds either limit.
@@ -98,9 +116,9 @@ struct ClassModel {
   StarModel star;
   std::optional<KernelModel> kernel;
   Suppression suppression;
-  float slope = 1, intercept = 0;  ///< score = logistic(slope * margin + intercept)
-  float threshold = 0.5F;          ///< On the score.
-  int rotations = 1;               ///< The image is searched at this many angles, evenly spaced.
+  Calibration calibration;
+  float threshold = 0.5F;  ///< On the score.
+  int rotations = 1;       ///< The image is searched at this many angles, evenly spaced.
   /// If not 0, every image is stretched to a square of this side, as the training images were.
   int stretch = 0;
 };

@@ -1,4 +1,5 @@
-// The kernel stage.
+// The kernel stage: the structure kernel over the linear stage's candidates. Detectors and the
+// structure classifier both run it.
 #pragma once
 
 #include <span>
@@ -13,17 +14,14 @@ class Projector {
  public:
   explicit Projector(const std::vector<Projection>& projections);
 
+  /// Those that `describe` must be given.
+  [[nodiscard]] const std::vector<View>& views() const { return views_; }
   [[nodiscard]] Matrix operator()(const MatrixView& descriptions) const;
 
  private:
-  struct Stretch {
-    Eigen::Index first, size;
-    StructureKernel product;
-    Vector centre;
-  };
-
-  std::vector<Stretch> stretches_;
-  Eigen::Index size_ = 0;
+  std::vector<View> views_;
+  std::vector<MatrixProduct> bases_;
+  Vector centres_;
 };
 
 /// A kernel model, ready to run.
@@ -31,24 +29,33 @@ class Rescorer {
  public:
   Rescorer(const KernelModel& model, const StarModel& star);
 
-  [[nodiscard]] float thinning() const { return thinning_; }
+  [[nodiscard]] float pre_nms_iou() const { return pre_nms_iou_; }
   /// Root cells beyond a root's own reach that describing it may read.
   [[nodiscard]] int context() const { return context_; }
 
-  /// Replaces each candidate's margin and box with the kernel's.
+  /// Replaces each candidate's margin with the kernel's, and its box too if the model has offsets.
   void rescore(const StarSearch& star, const Pyramid& pyramid, std::span<Candidate> candidates,
                bool keep_evidence) const;
 
  private:
-  float thinning_;
+  float pre_nms_iou_;
   int context_ = 0;
-  std::vector<View> views_;
   Projector projector_;
-  StructureKernel kernel_, outputs_;
+  StructureKernel kernel_;
+  MatrixProduct outputs_;
   Vector intercepts_;
 };
 
-/// Moves each edge by a share of the box's side. With `flip`, the moves are for its mirror image.
-Box moved(const Box& box, const float* moves, bool flip);
+/// Places parts by the kernel and not by their filters: equation 29 of Wang et al. The kernel is a
+/// sum over parts, so each part finds its best place alone, among those that its filter likes most.
+class KernelPlacer {
+ public:
+  KernelPlacer(const KernelModel& model, const StarModel& star);
+
+  void place(const StarSearch& star, const Pyramid& pyramid, Candidate& candidate) const;
+
+ private:
+  std::vector<Rescorer> parts_;  ///< Each with the terms of one part.
+};
 
 }  // namespace partwise

@@ -32,9 +32,11 @@ struct LevelRange {
 };
 
 struct SearchOptions {
-  float floor = -1;  ///< The least margin of a candidate.
+  float min_margin = -1;  ///< The least margin of a candidate.
   /// How far below the parts' cutoffs a window may fall. Infinity prunes nothing.
   float slack = 0;
+  /// Place parts by the distance transform, however short their reach.
+  bool always_transform = false;
 };
 
 /// A star model, ready to run. All methods may be called from many threads.
@@ -71,8 +73,9 @@ class StarSearch {
                                              std::span<const Box> objects, float min_overlap,
                                              float overlap_reward) const;
 
-  /// The candidate with all its parts moved alike from their anchors, once for each move that they
-  /// may make. A part that cannot make a move stays. The margins are not updated.
+  /// The candidate with all its parts moved alike from their anchors, once for each displacement
+  /// up to 7 cells that they may make. A part that cannot make one stays. The margins are not
+  /// updated.
   [[nodiscard]] std::vector<Candidate> alternatives(const Candidate& candidate, Size image) const;
 
   /// The summands of a candidate's margin: the root's response, each part's, the costs of moving

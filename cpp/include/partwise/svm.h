@@ -19,6 +19,7 @@ struct SvmOptions {
 /// For each example: its label (+1 or -1), its cost C, and its multiplier, which is updated.
 struct DualProblem {
   Vector labels, costs, multipliers;
+  bool converged = false;  ///< Set by a solver, unless it ran out of passes.
 };
 
 struct LinearSvm {

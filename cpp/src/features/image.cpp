@@ -65,7 +65,7 @@ Pixels to_pixels(const ImageView& image) {
   require(image.channels == 1 || image.channels == 3, "an image has 1 or 3 channels, not ",
           image.channels);
   Pixels pixels{image.size, Planes(Rect::of(image.size), image.channels, image.floats ? 4 : 1),
-                image.supplied};
+                image.backbone};
   for_each_strip(image.size.height, [&](int first, int end) {
     for (int y = first; y < end; ++y) convert_row(image, y, pixels.planes);
   });
@@ -81,7 +81,7 @@ Size scaled(Size size, double scale) {
 
 Pixels resize(const Pixels& image, Size size, float white) {
   require_size(size);
-  Pixels out{size, Planes(Rect::of(size), image.planes.count(), sizeof(float)), image.supplied};
+  Pixels out{size, Planes(Rect::of(size), image.planes.count(), sizeof(float)), image.backbone};
   for_each_strip(size.height,
                  [&](int first, int end) { resize_rows(image, first, end, out, white); });
   return out;

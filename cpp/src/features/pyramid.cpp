@@ -6,9 +6,9 @@
 // the original, but for the images that are larger than that copy.
 #include <cmath>
 
+#include "features/backbone_map.h"
 #include "features/hog.h"
 #include "features/resample.h"
-#include "features/supplied.h"
 #include "partwise/features.h"
 #include "partwise/runtime.h"
 #include "runtime/require.h"
@@ -104,8 +104,9 @@ void FeatureSpec::validate() const {
   require_within("shrink", shrink, 0, 12);
   require(cell % (1 << fine_octaves) == 0 && cell >> fine_octaves >= 2, "a cell of ", cell,
           " pixels cannot be halved ", fine_octaves, " times");
-  require(supplied % 4 == 0 && supplied >= (hog ? 0 : 4) && supplied <= 4096,
-          "the supplied channels are ", supplied, ", but must be a multiple of 4, up to 4096");
+  require(
+      backbone_channels % 4 == 0 && backbone_channels >= (hog ? 0 : 4) && backbone_channels <= 4096,
+      "the backbone channels are ", backbone_channels, ", but must be a multiple of 4, up to 4096");
 }
 
 double FeatureSpec::unit(int level) const {
@@ -140,7 +141,7 @@ Pyramid::Pyramid(const Pixels& image, const FeatureSpec& spec, const LevelAreas&
   const Pixels base = shrunk ? resize(image, size_of_image(image.size, spec, 0)) : Pixels{};
   const Shrinker shrinker(image, shrunk ? base : image, spec);
   parallel_for(chains.size(), [&](std::size_t i) { describe_chain(shrinker, spec, *chains[i]); });
-  if (spec.supplied > 0) fill_supplied_channels(image, spec, levels_);
+  if (spec.backbone_channels > 0) fill_backbone_channels(image, spec, levels_);
 }
 
 std::size_t Pyramid::byte_count() const {

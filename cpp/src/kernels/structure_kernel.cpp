@@ -39,10 +39,6 @@ StructureKernel::StructureKernel(std::vector<KernelTerm> terms, const MatrixView
   }
 }
 
-StructureKernel::StructureKernel(const MatrixView& references, Arithmetic arithmetic)
-    : StructureKernel({{static_cast<int>(references.cols()), BaseKernel::kLinear}}, references,
-                      arithmetic) {}
-
 StructureKernel::Prepared StructureKernel::prepare(const MatrixView& objects) const {
   const simd::Loops& loops = simd::loops();
   Prepared out = {Matrix::Zero(objects.rows(), shorts_ ? words_ : 0),

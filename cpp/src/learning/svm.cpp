@@ -34,6 +34,7 @@ void descend(Machine& machine, DualProblem& problem, const SvmOptions& options) 
   std::uint64_t state = 0;
   active = all;
   float last_worst = 1;
+  problem.converged = false;
   for (int pass = 0; pass < options.max_passes; ++pass) {
     check_interrupt();
     const bool whole = active.size() == all.size();
@@ -57,6 +58,7 @@ void descend(Machine& machine, DualProblem& problem, const SvmOptions& options) 
     active.resize(kept);
     last_worst = worst;
     if (worst < options.tolerance) {
+      problem.converged = whole;
       if (whole) return;
       active = all;
     }

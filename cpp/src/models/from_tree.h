@@ -84,7 +84,7 @@ FeatureSpec features(const Node& node) {
                             flag("border"),
                             flag("colour"),
                             flag("soft_bins"),
-                            node.has("supplied") ? whole(node["supplied"]) : 0,
+                            node.has("backbone_channels") ? whole(node["backbone_channels"]) : 0,
                             !node.has("hog") || flag("hog"),
                             node.has("shrink") ? whole(node["shrink"]) : 0};
   spec.validate();
@@ -127,16 +127,28 @@ Component component(const Node& node) {
 
 template <typename Node>
 StarModel star(const Node& node) {
-  return {features(node["features"]),  each(node["components"], component<Node>),
-          whole(node["first_level"]),  real(node["min_cells"]),
-          size(node["padding"]),       whole(node["max_shift"]),
-          whole(node["scale_radius"]), real(node["floor"])};
+  return {
+      features(node["features"]),  each(node["components"], component<Node>),
+      whole(node["first_level"]),  real(node["min_cells"]),
+      size(node["padding"]),       node.has("max_shift") ? whole(node["max_shift"]) : kUnbounded,
+      whole(node["scale_radius"]), real(node["min_margin"])};
 }
 
 template <typename Node>
 View view(const Node& node) {
-  return {whole(node["part"]), real(node["zoom"]), size(node["size"]), whole(node["first_channel"]),
-          whole(node["channels"])};
+  using enum View::Kind;
+  const std::string kind = node["kind"].text();
+  const int part = whole(node["part"]);
+  if (kind == "layout") return {kLayout, part};
+  if (kind == "aspect") return {kAspect};
+  if (kind == "margin") return {kMargin};
+  require(kind == "cells", "there is no view of the kind '", kind, "'");
+  return {.kind = kCells,
+          .part = part,
+          .zoom = real(node["zoom"]),
+          .size = size(node["size"]),
+          .first_channel = whole(node["first_channel"]),
+          .channels = whole(node["channels"])};
 }
 
 template <typename Node>
@@ -153,18 +165,14 @@ KernelTerm term(const Node& node) {
 
 template <typename Node>
 Projection projection(const Node& node) {
-  return {whole(node["first"]), dequantised(node["basis"]), vector(node["centre"]),
+  return {view(node["view"]), dequantised(node["basis"]), vector(node["centre"]),
           term(node["term"])};
 }
 
 template <typename Node>
 KernelModel kernel(const Node& node) {
-  return {real(node["thinning"]),
-          each(node["views"], view<Node>),
-          each(node["projections"], projection<Node>),
-          dequantised(node["support"]),
-          matrix(node["coefficients"]),
-          vector(node["intercepts"])};
+  return {real(node["pre_nms_iou"]), each(node["projections"], projection<Node>),
+          dequantised(node["support"]), matrix(node["coefficients"]), vector(node["intercepts"])};
 }
 
 template <typename Node>
@@ -177,8 +185,7 @@ ClassModel class_model(const Node& node) {
   return {star(node["star"]),
           node.has("kernel") ? std::optional(kernel(node["kernel"])) : std::nullopt,
           suppression(node["suppression"]),
-          real(node["slope"]),
-          real(node["intercept"]),
+          {real(node["slope"]), real(node["intercept"])},
           real(node["threshold"]),
           whole(node["rotations"]),
           node.has("stretch") ? whole(node["stretch"]) : 0};

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kLargest = 1e12;
 
-void validate_part(const Part& part, int channels) {
+void validate_part(const Part& part, int channels, int max_shift) {
   part.filter.validate(channels);
   require_within("octaves_down", part.octaves_down, 0, 2);
   for (const int anchor : {part.anchor_x, part.anchor_y}) {
@@ -20,6 +20,8 @@ void validate_part(const Part& part, int channels) {
   for (const float value : {cost.ax, cost.bx, cost.ay, cost.by, part.scale_cost}) {
     require_within("a deformation cost", value, -kLargest, kLargest);
   }
+  require(max_shift <= kLongestConcaveReach || (cost.ax >= 0 && cost.ay >= 0),
+          "a part that may move far must not gain by it");
 }
 
 }  // namespace
@@ -40,12 +42,12 @@ void StarModel::validate() const {
   require_within("min_cells", min_cells, 1, kMaxFilterSide);
   require_within("the padding's width", padding.width, 0, kMaxFilterSide);
   require_within("the padding's height", padding.height, 0, kMaxFilterSide);
-  require_within("max_shift", max_shift, 0, 7);
+  require_within("max_shift", max_shift, 0, kUnbounded);
   require_within("scale_radius", scale_radius, 0, 8);
-  require(!std::isnan(floor), "floor is NaN");
+  require(!std::isnan(min_margin), "min_margin is NaN");
   for (const Component& component : components) {
     component.root.validate(features.channels());
-    for (const Part& part : component.parts) validate_part(part, features.channels());
+    for (const Part& part : component.parts) validate_part(part, features.channels(), max_shift);
     const Box& window = component.window;
     for (const double edge : {window.x1, window.y1, window.x2, window.y2}) {
       require_within("a window's edge", edge, -kMaxFilterSide, 2 * kMaxFilterSide);

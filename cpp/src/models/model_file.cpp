@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "models/from_tree.h"
+#include "models/migration.h"
 
 namespace partwise {
 namespace {
@@ -82,10 +83,13 @@ ModelFile parse(std::string_view content) {
           "it is no .partwise file, or is cut short");
   const Tensors tensors = {Json::parse(content.substr(sizeof length, length)),
                            content.substr(sizeof length + length)};
-  const Json json = Json::parse(tensors.index.at("__metadata__").at("partwise").get<std::string>());
+  Json json = Json::parse(tensors.index.at("__metadata__").at("partwise").get<std::string>());
   const Node header(json, tensors);
   require(header["format"].number() <= kFormatVersion, "its format is newer; upgrade Partwise");
   require(header["kind"].text() == "detector", "it is a classifier, not a detector");
+  if (header["format"].number() < 3) {
+    for (Json& model : json.at("model").at("classes")) migrate_class(model);
+  }
   ModelFile file;
   for (const Node& model : header["model"]["classes"].items()) {
     require(!model.has("embedding"), "it needs a backbone, which only Python runs");

@@ -10,6 +10,8 @@ namespace {
 
 constexpr float kNever = -std::numeric_limits<float>::infinity();
 
+Rect cell_at(const Placement& at) { return {at.x, at.y, at.x + 1, at.y + 1}; }
+
 }  // namespace
 
 LevelSearch::LevelSearch(const StarSearch& star, const Pyramid& pyramid, LevelRange range,
@@ -47,7 +49,7 @@ Box LevelSearch::window_box(int component, int x, int y) const {
   return {pixels(x, window.x1), pixels(y, window.y1), pixels(x, window.x2), pixels(y, window.y2)};
 }
 
-void LevelSearch::score_roots(int component, const Rect& positions, float floor,
+void LevelSearch::score_roots(int component, const Rect& positions, float min_margin,
                               std::vector<Window>& out) const {
   if (positions.empty()) return;
   const float offset = star_.offset(component, level_);
@@ -57,7 +59,8 @@ void LevelSearch::score_roots(int component, const Rect& positions, float floor,
   std::vector<std::int32_t> columns(positions.width());
   for (int y = positions.y1; y < positions.y2; ++y) {
     const float* row = scores.at<float>(0, positions.x1, y);
-    const int count = loops.select_above(row, positions.width(), floor - offset, columns.data());
+    const int count =
+        loops.select_above(row, positions.width(), min_margin - offset, columns.data());
     for (int i = 0; i < count; ++i) {
       out.push_back({positions.x1 + columns[i], y, row[columns[i]] + offset, 0});
     }
@@ -69,7 +72,7 @@ SparseResponses& LevelSearch::responses(int level) {
 }
 
 void LevelSearch::place_part(int component, std::size_t index, int step,
-                             const std::vector<Window>& windows) {
+                             const SearchOptions& options, const std::vector<Window>& windows) {
   const StarModel& model = star_.model();
   const std::vector<Part>& parts = model.components[component].parts;
   const Part& part = parts[index];
@@ -77,46 +80,81 @@ void LevelSearch::place_part(int component, std::size_t index, int step,
   if (level < range_.first - star_.depth() || level >= range_.end) return;
   const Correlator& filter = star_.filter(component, index + 1);
   const FeatureMap& map = pyramid_.level(level);
-  const Rect allowed = filter.positions_within(
-      intersection(star_.padded(pyramid_.image_size(), level), map.planes.area()));
-  const int shift = model.max_shift;
-  const auto around = [&](const Placement& anchor) {
-    return intersection(Rect{anchor.x, anchor.y, anchor.x + 1, anchor.y + 1}.grown(shift, shift),
-                        allowed);
-  };
+  const Rect cells = intersection(star_.padded(pyramid_.image_size(), level), map.planes.area());
+  const PartLevel here = {filter,
+                          map,
+                          level,
+                          filter.positions_within(cells),
+                          part.deformation,
+                          part.scale_cost * static_cast<float>(step * step)};
 
-  SparseResponses& sparse = responses(level);
   anchors_.clear();
   for (const Window& window : windows) {
-    const Rect positions =
-        around(anchors_.emplace_back(star_.anchor({level_, window.x, window.y}, part, step)));
-    if (!positions.empty()) sparse.want(positions);
+    anchors_.push_back(star_.anchor({level_, window.x, window.y}, part, step));
   }
-  sparse.compute(filter, map);
+  best_.assign(windows.size(), {0, 0, kNever});
+  if (options.always_transform || model.max_shift > kDirectReach) {
+    place_by_transform(here);
+  } else {
+    place_directly(here);
+  }
+  for (std::size_t i = 0; i < windows.size(); ++i) {
+    if (best_[i].gain > gains_[i]) {
+      gains_[i] = best_[i].gain;
+      placements_[windows[i].slot * parts.size() + index] = {level, best_[i].x, best_[i].y};
+    }
+  }
+}
+
+void LevelSearch::place_by_transform(const PartLevel& part) {
+  const int reach = star_.model().max_shift;
+  Rect anchors;
+  for (const Placement& anchor : anchors_) anchors = hull(anchors, cell_at(anchor));
+  const Rect reachable = intersection(anchors.grown(reach, reach), part.allowed);
+  if (reachable.empty()) return;
+  // On another level than its own, a part's anchor may lie where the part may not.
+  const Rect area = hull(anchors, reachable);
+  const Planes responses(area, 1, sizeof(float));
+  Eigen::Map<Matrix> scores(responses.at<float>(0, area.x1, area.y1), area.height(), area.width());
+  scores.setConstant(kNever);
+  part.filter.respond(part.map, reachable, responses);
+  const Placements best = distance_transform(scores, part.cost, reach);
+  for (std::size_t i = 0; i < anchors_.size(); ++i) {
+    const int x = anchors_[i].x - area.x1, y = anchors_[i].y - area.y1;
+    best_[i] = {area.x1 + best.x(y, x), area.y1 + best.y(y, x),
+                best.scores(y, x) - part.scale_cost};
+  }
+}
+
+void LevelSearch::place_directly(const PartLevel& part) {
+  const int reach = star_.model().max_shift;
+  const auto around = [&](const Placement& anchor) {
+    return intersection(cell_at(anchor).grown(reach, reach), part.allowed);
+  };
+  SparseResponses& sparse = responses(part.level);
+  for (const Placement& anchor : anchors_) {
+    if (const Rect positions = around(anchor); !positions.empty()) sparse.request(positions);
+  }
+  sparse.compute(part.filter, part.map);
 
   std::array<float, std::size_t{2} * simd::kMaxLanes> x_costs{}, y_costs{};
-  for (int i = 0; i <= 2 * shift; ++i) {
-    x_costs[i] = part.deformation.x_cost(static_cast<float>(shift - i));
-    y_costs[i] = part.deformation.y_cost(static_cast<float>(shift - i)) +
-                 part.scale_cost * static_cast<float>(step * step);
+  for (int i = 0; i <= 2 * reach; ++i) {
+    x_costs[i] = part.cost.x_cost(static_cast<float>(reach - i));
+    y_costs[i] = part.cost.y_cost(static_cast<float>(reach - i)) + part.scale_cost;
   }
   const Planes& scores = sparse.scores();
   const auto best_cell = simd::loops().best_cell;
-  for (std::size_t i = 0; i < windows.size(); ++i) {
+  for (std::size_t i = 0; i < anchors_.size(); ++i) {
     const Rect positions = around(anchors_[i]);
     if (positions.empty()) continue;
     const float* corner = scores.at<float>(0, positions.x1, positions.y1);
-    const float* x_cost = &x_costs[positions.x1 - anchors_[i].x + shift];
-    const float* y_cost = &y_costs[positions.y1 - anchors_[i].y + shift];
+    const float* x_cost = &x_costs[positions.x1 - anchors_[i].x + reach];
+    const float* y_cost = &y_costs[positions.y1 - anchors_[i].y + reach];
     const int best = best_cell(corner, scores.row_stride(), y_cost, positions.height(), x_cost,
                                positions.width());
     const int row = best / 16, column = best % 16;
-    const float gain = corner[row * scores.row_stride() + column] - x_cost[column] - y_cost[row];
-    if (gain > gains_[i]) {
-      gains_[i] = gain;
-      placements_[windows[i].slot * parts.size() + index] = {level, positions.x1 + column,
-                                                             positions.y1 + row};
-    }
+    best_[i] = {positions.x1 + column, positions.y1 + row,
+                corner[row * scores.row_stride() + column] - x_cost[column] - y_cost[row]};
   }
 }
 
@@ -124,9 +162,9 @@ void LevelSearch::add_parts(int component, const SearchOptions& options,
                             std::vector<Window>& windows) {
   const StarModel& model = star_.model();
   const std::vector<Part>& parts = model.components[component].parts;
-  const auto drop_below = [&](float floor) {
+  const auto drop_below = [&](float min_margin) {
     std::erase_if(windows, [&](const Window& window) {
-      return window.margin < floor || window.margin == kNever;
+      return window.margin < min_margin || window.margin == kNever;
     });
   };
   for (std::size_t i = 0; i < windows.size(); ++i) windows[i].slot = static_cast<int>(i);
@@ -136,11 +174,11 @@ void LevelSearch::add_parts(int component, const SearchOptions& options,
     if (windows.empty()) return;
     gains_.assign(windows.size(), kNever);
     for (int step = -model.scale_radius; step <= model.scale_radius; ++step) {
-      place_part(component, index, step, windows);
+      place_part(component, index, step, options, windows);
     }
     for (std::size_t i = 0; i < windows.size(); ++i) windows[i].margin += gains_[i];
   }
-  drop_below(options.floor);
+  drop_below(options.min_margin);
 }
 
 Candidate LevelSearch::candidate(int component, const Window& window) const {

@@ -129,7 +129,7 @@ std::vector<Candidate> StarSearch::search(const Pyramid& pyramid, LevelRange ran
     const std::vector<Part>& parts = model_.components[component].parts;
     windows.clear();
     search.score_roots(component, intersection(roots, search.root_positions(component)),
-                       parts.empty() ? options.floor : parts.front().cutoff - options.slack,
+                       parts.empty() ? options.min_margin : parts.front().cutoff - options.slack,
                        windows);
     search.add_parts(component, options, windows);
     for (const auto& window : windows) found.push_back(search.candidate(component, window));
@@ -174,7 +174,7 @@ std::vector<Candidate> StarSearch::match(const Pyramid& pyramid, LevelRange rang
         }
         windows.resize(kept);
       }
-      search.add_parts(component, {.floor = -kInfinity, .slack = kInfinity}, windows);
+      search.add_parts(component, {.min_margin = -kInfinity, .slack = kInfinity}, windows);
       for (const auto& window : windows) {
         const auto [object, shared] = owners[window.slot];
         const std::size_t slot = object * components + component;
@@ -191,7 +191,7 @@ std::vector<Candidate> StarSearch::match(const Pyramid& pyramid, LevelRange rang
 std::vector<Candidate> StarSearch::alternatives(const Candidate& candidate, Size image) const {
   const LevelRange range = levels(image);
   const std::vector<Part>& parts = model_.components[candidate.component].parts;
-  const int side = 2 * model_.max_shift + 1;
+  const int reach = std::min(model_.max_shift, kDirectReach), side = 2 * reach + 1;
   std::vector<Candidate> all;
   for (int step = -model_.scale_radius; step <= model_.scale_radius; ++step) {
     const std::size_t first = all.size();
@@ -202,8 +202,7 @@ std::vector<Candidate> StarSearch::alternatives(const Candidate& candidate, Size
           filter(candidate.component, part + 1).positions_within(padded(image, rest.level));
       if (rest.level < range.first - depth_ || rest.level >= range.end) continue;
       for (int move = 0; move < side * side; ++move) {
-        const int x = rest.x + move % side - model_.max_shift,
-                  y = rest.y + move / side - model_.max_shift;
+        const int x = rest.x + move % side - reach, y = rest.y + move / side - reach;
         if (allowed.contains(x, y)) all[first + move].parts[part] = {rest.level, x, y};
       }
     }

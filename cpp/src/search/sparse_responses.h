@@ -13,22 +13,22 @@ class SparseResponses {
   explicit SparseResponses(const Rect& area);
 
   /// `positions` lie within the area and are at most 32 wide.
-  void want(const Rect& positions);
-  /// Covers the wanted positions with as few tiles as it readily can, and forgets the wishes.
+  void request(const Rect& positions);
+  /// Covers the wanted positions with as few tiles as it readily can, and forgets the requests.
   void compute(const Correlator& filter, const FeatureMap& map);
 
   [[nodiscard]] const Planes& scores() const { return scores_; }
 
  private:
-  /// The wishes of row `y` from column `x` on, at least 56 of them. Both count from the corner.
-  [[nodiscard]] std::uint64_t wishes(int x, int y) const;
-  void set_wishes(int x, int y, std::uint64_t mask, bool wanted);
-  /// The tile to compute for the first wish, which is at (x, y).
+  /// The requests of row `y` from column `x` on, at least 56 of them. Both count from the corner.
+  [[nodiscard]] std::uint64_t requests(int x, int y) const;
+  void set_requests(int x, int y, std::uint64_t mask, bool wanted);
+  /// The tile to compute for the first request, which is at (x, y).
   [[nodiscard]] Rect tile_from(int x, int y) const;
 
   Planes scores_;
   std::ptrdiff_t row_bytes_;
-  std::vector<std::uint8_t> wanted_;
+  std::vector<std::uint8_t> request_mask_;
   int first_row_, end_row_ = 0;
 };
 

@@ -5,6 +5,7 @@
 #include "simd/hog_loops.h"
 #include "simd/resize_loops.h"
 #include "simd/search_loops.h"
+#include "simd/transform_loops.h"
 
 #define PARTWISE_QUOTE(name) #name
 #define PARTWISE_NAME_OF(name) PARTWISE_QUOTE(name)
@@ -29,7 +30,9 @@ extern const Loops kLoops = {
     .correlate = correlate,
     .best_cell = best_cell,
     .select_above = select_above,
-    .best_moves = best_moves,
+    .transform_near = transform_near,
+    .transform_line = transform_line,
+    .transform_strip = transform_strip,
     .greatest = greatest,
     .best_difference = best_difference,
     .gram = gram,

@@ -16,7 +16,7 @@ inline constexpr int kDirections = 18;
 inline constexpr int kVoteChunk = 16;   ///< Cells whose votes are gathered together.
 inline constexpr int kPanelWidth = 64;  ///< Vectors in one panel of a Gram matrix's right side.
 inline constexpr int kMaxTileRows = 13;
-inline constexpr int kMoveBlock = 64, kMoveReach = 96;
+inline constexpr int kNearBlock = 64, kNearReach = 32, kStripLines = 16;
 
 /// A position in planes of bytes or floats. Strides count elements.
 struct PlanePointer {
@@ -85,10 +85,20 @@ struct PackedFilter {
   bool quantised;
 };
 
-/// By the length of a move along one axis.
-struct MoveCosts {
-  float forward[kMoveReach + 2], backward[kMoveReach + 2];
-  float least[kMoveReach + 2];  ///< Of all moves that are at least so long.
+/// By the length of a displacement along one axis.
+struct NearCosts {
+  float forward[kNearReach + 2], backward[kNearReach + 2];
+  float least[kNearReach + 2];  ///< Of all displacements that are at least so long.
+};
+
+/// Lines for a distance transform of any reach, with room for its results.
+struct FarLines {
+  const float* scores;
+  int length;
+  const float* costs;           ///< By the anchor less the place; they must be convex.
+  const float* reversed_costs;  ///< By the place less the anchor.
+  float* best;
+  std::int32_t* displacements;  ///< The place less the anchor.
 };
 
 enum class Base : std::uint8_t { kLinear, kPolynomial, kRbf, kEuclidean, kManhattan };
@@ -161,10 +171,15 @@ struct Loops {
                    const float* column_costs, int columns);
   /// Writes the indices of the values that reach `floor`, and returns their number.
   int (*select_above)(const float* values, int count, float floor, std::int32_t* indices);
-  /// For kMoveBlock neighbours at once, the greatest centre[move * step] - cost of the move, and
-  /// that move. No score exceeds its `limits`. False if a move beyond kMoveReach could be better.
-  bool (*best_moves)(const float* centre, std::ptrdiff_t step, const float* limits,
-                     const MoveCosts& costs, float* best, std::int32_t* moves);
+  /// For kNearBlock neighbours at once, the greatest centre[d * step] - cost of d, and that d. No
+  /// score exceeds its `limits`. False if a displacement beyond kNearReach could be better.
+  bool (*transform_near)(const float* centre, std::ptrdiff_t step, const float* limits,
+                         const NearCosts& costs, float* best, std::int32_t* displacements);
+  /// One line.
+  void (*transform_line)(const FarLines& line);
+  /// The columns of length x kStripLines scores, into rows of results that lie kNearBlock apart.
+  /// False if they differ too much to gain by going together.
+  bool (*transform_strip)(const FarLines& strip);
 
   /// The greatest of rows x columns values.
   float (*greatest)(const float* values, std::ptrdiff_t stride, int rows, int columns);

@@ -78,10 +78,6 @@ void correlate(const PlanePointer& features, const PackedFilter& filter, int row
       features, filter, rows, columns, out, out_stride);
 }
 
-PARTWISE_INLINE float greatest_lane(Floats values) {
-  return reduce(values, [](Floats a, Floats b) { return max(a, b); });
-}
-
 int best_cell(const float* scores, std::ptrdiff_t stride, const float* row_costs, int rows,
               const float* column_costs, int columns) {
   // The position rides in the low byte of each value, so that a plain maximum finds both.
@@ -99,41 +95,6 @@ int best_cell(const float* scores, std::ptrdiff_t stride, const float* row_costs
   }
   const float value = greatest_lane(best);
   return load_as<std::int32_t>(&value) & 0xff;
-}
-
-bool best_moves(const float* centre, std::ptrdiff_t step, const float* limits,
-                const MoveCosts& costs, float* best, std::int32_t* moves) {
-  constexpr std::ptrdiff_t kVectors = 4;
-  for (std::ptrdiff_t x = 0; x < kMoveBlock; x += kVectors * kLanes) {
-    Floats values[kVectors];
-    Ints chosen[kVectors] = {};
-    for (std::ptrdiff_t v = 0; v < kVectors; ++v) values[v] = load(centre + x + v * kLanes);
-    const auto consider = [&](int move, float cost) __attribute__((always_inline)) {
-      PARTWISE_UNROLL
-      for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
-        const Floats there = load(centre + move * step + x + v * kLanes) - cost;
-        chosen[v] = there > values[v] ? splat(move) : chosen[v];
-        values[v] = max(there, values[v]);
-      }
-    };
-    for (int length = 1;; length += 2) {
-      unsigned settled = ~0U;
-      for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
-        settled &= lanes_reaching(values[v], load(limits + x + v * kLanes) - costs.least[length]);
-      }
-      if (settled == (1U << kLanes) - 1) break;
-      if (length > kMoveReach) return false;
-      consider(-length, costs.backward[length]);
-      consider(length, costs.forward[length]);
-      consider(-length - 1, costs.backward[length + 1]);
-      consider(length + 1, costs.forward[length + 1]);
-    }
-    for (std::ptrdiff_t v = 0; v < kVectors; ++v) {
-      store(best + x + v * kLanes, values[v]);
-      store(moves + x + v * kLanes, chosen[v]);
-    }
-  }
-  return true;
 }
 
 float greatest(const float* values, std::ptrdiff_t stride, int rows, int columns) {

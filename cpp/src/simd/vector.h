@@ -222,6 +222,10 @@ PARTWISE_INLINE float reduce(Floats values, Combine combine) {
   }
 }
 
+PARTWISE_INLINE float greatest_lane(Floats values) {
+  return reduce(values, [](Floats a, Floats b) { return max(a, b); });
+}
+
 /// 2^x for x <= 0, to a relative error of 3e-7.
 PARTWISE_INLINE Floats exp2_negative(Floats x) {
   // Adding 1.5 * 2^23 rounds to a whole number, and leaves that in the low bits.

@@ -1,4 +1,4 @@
-"""From an image to a supplied map, through a Hugging Face model or any callable."""
+"""From an image to a backbone map, through a Hugging Face model or any callable."""
 
 import math
 import os
@@ -6,13 +6,12 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
-from PIL.Image import Resampling
 
 from partwise import _core
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 from partwise.backbones.tokens import Tokens
-from partwise.data.images import Deferred, ImageLike, to_picture
 from partwise.errors import PartwiseError, needing_extra, shown
+from partwise.images.pixels import ImageLike, to_picture
 from partwise.models.embedding import Embedding, Identity
 
 _LONGEST_ASPECT = 16
@@ -67,7 +66,19 @@ def _hub_network(name: str, revision: str | None) -> Network:
     return _opened[name, revision]
 
 
-def reopen_network(recorded: Identity, source: Any) -> Network:
+class Networks:
+    """Those that a model needs. Each is opened and checked once, unless its source changes."""
+
+    def __init__(self) -> None:
+        self._open: dict[Identity, tuple[Any, Network]] = {}
+
+    def get(self, recorded: Identity, source: Any) -> Network:
+        if recorded not in self._open or self._open[recorded][0] is not source:
+            self._open[recorded] = source, _reopened(recorded, source)
+        return self._open[recorded][1]
+
+
+def _reopened(recorded: Identity, source: Any) -> Network:
     """The network that a model was trained with, from `source` or else by its name."""
     if source is None and recorded.source is None:
         raise PartwiseError(
@@ -91,6 +102,8 @@ def reopen_network(recorded: Identity, source: Any) -> Network:
 
 
 def tokens_of(network: Network, image: ImageLike, side: int, square: bool = False) -> Tokens:
+    from PIL.Image import Resampling
+
     picture = to_picture(image)
     aspect = np.clip(picture.width / picture.height, 1 / _LONGEST_ASPECT, _LONGEST_ASPECT)
     stretch = 1 if square else math.sqrt(aspect)
@@ -101,8 +114,8 @@ def tokens_of(network: Network, image: ImageLike, side: int, square: bool = Fals
     return network(np.asarray(picture.resize((width, height), Resampling.BICUBIC, reducing_gap=3)))
 
 
-def reduced(tokens: Tokens, embedding: Embedding) -> Array:
-    """Rows x columns x channels, in 0..127."""
+def backbone_map(tokens: Tokens, embedding: Embedding) -> Array:
+    """The tokens, reduced to rows x columns x a few channels in 0..127."""
     *grid, channels = tokens.cells.shape
     if channels != len(embedding.centre):
         raise PartwiseError(f"the backbone gave {channels} channels, not {len(embedding.centre)}")
@@ -110,8 +123,3 @@ def reduced(tokens: Tokens, embedding: Embedding) -> Array:
         tokens.cells.reshape(-1, channels) - embedding.centre, embedding.basis
     )
     return np.clip(np.rint(values + 64), 0, 127).astype(np.uint8).reshape(*grid, -1)
-
-
-def supplied_map(network: Network, embedding: Embedding, pixels: Array) -> Array:
-    image = Deferred(lambda: pixels)
-    return reduced(tokens_of(network, image, embedding.side, embedding.square), embedding)

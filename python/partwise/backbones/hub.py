@@ -15,7 +15,7 @@ import transformers
 from huggingface_hub import snapshot_download
 
 from partwise import _core
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 from partwise.backbones.tokens import Tokens
 from partwise.errors import PartwiseError
 from partwise.models.embedding import Identity

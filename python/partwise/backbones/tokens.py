@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from partwise.arrays import Floats
+from partwise._util.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

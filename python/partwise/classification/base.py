@@ -1,9 +1,10 @@
 """What every classifier has: scikit-learn's conventions, probabilities, and a file."""
 
+import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,33 +14,37 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from partwise.arrays import Array, require_indices
-from partwise.backbones.backbone import reopen_network
+from partwise._util.arrays import Array, require_indices
+from partwise._util.clusters import distribute, is_distributing, portable
+from partwise._util.disk_cache import DiskCache
+from partwise._util.files import PathLike
+from partwise._util.seeds import RandomState, generator
+from partwise._util.threads import PicklesWithoutCaches, batched
+from partwise.backbones.backbone import Networks, open_network
+from partwise.backbones.tokens import Tokens
 from partwise.classification.evaluation import ClassifierEvaluation
-from partwise.classification.inputs import blank_seen, fit_and_see, see
+from partwise.classification.inputs import NETWORK_SIDE, BackboneImage, through_backbone
 from partwise.classification.verdict import Match, Verdict
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
-from partwise.data.images import PLAIN, Reading, in_rgb
-from partwise.data.intensity import learn_reading
-from partwise.data.photos import (
+from partwise.errors import PartwiseError, listing, require_choice, require_number, warn
+from partwise.images.intensity import learn_range
+from partwise.images.photos import (
     fingerprints,
     number_in_order,
     photo_numbers,
     short_name,
     warn_of_training_images,
 )
-from partwise.errors import PartwiseError, listing, require_choice, require_number, warn
-from partwise.files import PathLike
+from partwise.images.pixels import PLAIN, ReadOptions, in_rgb
 from partwise.learning.calibration import fit_sigmoid
+from partwise.learning.embedding import backbone_features, fit_embedding
 from partwise.learning.labels import as_labels
 from partwise.learning.svm import FOLDS
 from partwise.models.archive import Archive, write_archive
 from partwise.models.embedding import Embedding
-from partwise.runtime import PicklesWithoutEngine, batched
-from partwise.seeds import RandomState, generator
-from partwise.spreading import is_spreading, portable, spread
 
+StateT = TypeVar("StateT")
 _BATCH = 256
 _IMAGES_IN_A_TASK = 32
 _MATCHES = 5
@@ -50,6 +55,7 @@ class Labelled:
     """A training set, ready for any method."""
 
     inputs: Sequence[Any]
+    are_images: bool
     classes: Array
     codes: Array
     """Each input's index into `classes`."""
@@ -63,7 +69,7 @@ class _Common:
     calibration: tuple[float, float]
     validation_codes: Array
     """The true class of each training image, and the one that it got out of fold."""
-    reading: Reading = PLAIN
+    reading: ReadOptions = PLAIN
     embedding: Embedding | None = None
     trained_on: Array | None = None
     image_names: tuple[str, ...] = ()
@@ -80,8 +86,11 @@ class _Common:
             raise ValueError("its lists of the training images disagree")
 
 
-class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[StateT]):
     """Subclasses learn a `State`, a dataclass that is all they need to give margins.
+
+    Their methods get inputs that are ready: read as in training, and through any backbone.
 
     Attributes
     ----------
@@ -91,37 +100,35 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
 
     KIND: ClassVar[str]
     State: ClassVar[type]
-    backbone: Any
-    channels: str
-    common_: _Common
-    random_state: RandomState
+    backbone: Any = None
+    channels: str = "rgb"
+    random_state: RandomState = 0
+    if TYPE_CHECKING:  # Learned, so not parameters.
+        classes_: Array = field(init=False)
+        state_: StateT = field(init=False)
+        common_: _Common = field(init=False)
 
-    def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[Any, Array]:
+    def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[StateT, Array]:
         """The state, and inputs x classes of margins out of fold."""
-        raise NotImplementedError
-
-    def _prepare(self) -> Any:
-        """What `_margins` needs that can be derived from `state_`."""
         raise NotImplementedError
 
     def _margins(self, inputs: Sequence[Any]) -> Array:
         raise NotImplementedError
 
-    def _explain(self, inputs: Sequence[Any], verdicts: list[Verdict], codes: Array) -> None:
-        """Fills in the verdicts, which are for the classes `codes`."""
+    def _verdicts(self, inputs: Sequence[Any]) -> list[Verdict]:
         raise NotImplementedError
 
     def _validate_state(self) -> None:
-        """Raises ValueError for what would not show in the margins."""
+        """Raises ValueError for damage that would not show in the margins."""
         raise NotImplementedError
 
-    def _probe(self) -> Any:
-        """An input on which to try a model that was read from a file."""
-        image = np.zeros((64, 64, 3), np.uint8)
-        return image if self.embedding_ is None else blank_seen(self.embedding_, image)
-
-    def _takes_images(self, inputs: Sequence[Any]) -> bool:
+    def _are_images(self, inputs: Sequence[Any]) -> bool:
+        """Or else sets of points."""
         return True
+
+    def _takes_sets_of(self) -> int | None:
+        """The dimensions of its points, if it was trained on sets."""
+        return None
 
     def fit(
         self,
@@ -146,12 +153,15 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
         names = tuple(short_name(one, index) for index, one in enumerate(inputs))
         reading, embedding, trained_on = PLAIN, None, None
         with threadpool_limits(1):
-            if self._takes_images(inputs):
-                reading = learn_reading(inputs, getattr(X, "reading", PLAIN))
+            if are_images := self._are_images(inputs):
+                reading = learn_range(inputs, getattr(X, "reading", PLAIN))
                 trained_on, inputs = fingerprints(inputs), list(map(reading.of, inputs))
             if self.backbone is not None:
-                embedding, inputs = fit_and_see(self.backbone, inputs, rng)
-            state, margins = self._learn(Labelled(inputs, classes, codes, folds), rng)
+                embedding, features = fit_embedding(
+                    open_network(self.backbone), inputs, NETWORK_SIDE, rng
+                )
+                inputs = list(map(BackboneImage.of, inputs, features))
+            state, margins = self._learn(Labelled(inputs, are_images, classes, codes, folds), rng)
         own = codes[:, None] == np.arange(len(classes))
         calibration = fit_sigmoid(margins.ravel().astype(float), own.ravel())
         checked = np.column_stack([codes, margins.argmax(axis=1)]).astype(np.int32)
@@ -165,11 +175,11 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
     def _margins_of_inputs(self, inputs: list[Any], X: Any) -> Array:
         check_is_fitted(self)
         reading = self._reading_for(X)
-        if is_spreading():
+        if is_distributing():
             batches = batched(map(portable, inputs), _IMAGES_IN_A_TASK)
         else:
             batches = batched(inputs, _BATCH)
-        margins = spread(_margins_of, (self, reading), batches)
+        margins = distribute(_margins_of, (self, reading), batches)
         return np.vstack([np.zeros((0, len(self.classes_))), *margins])
 
     def explain(
@@ -177,13 +187,8 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
     ) -> list[Verdict]:
         """For each image: its label, its margin term by term, and the objects and matches."""
         check_is_fitted(self)
-        verdicts = []
-        for batch in batched(self._inputs(X, channels), _BATCH):
-            inputs = self._seen(batch, self._reading_for(X))
-            margins, labels = self._margins(inputs), self.classes_.tolist()
-            verdicts += [Verdict(labels[row.argmax()], float(row.max())) for row in margins]
-            self._explain(inputs, verdicts[-len(batch) :], margins.argmax(axis=1))
-        return verdicts
+        batches, reading = batched(self._inputs(X, channels), _BATCH), self._reading_for(X)
+        return [one for batch in batches for one in self._verdicts(self._ready(batch, reading))]
 
     def decision_function(
         self, X: LabelledImages | Iterable[Any], *, channels: str | None = None
@@ -236,7 +241,7 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
         return ClassifierEvaluation(*self.classes_[self.common_.validation_codes.T])
 
     @property
-    def reading_(self) -> Reading:
+    def reading_(self) -> ReadOptions:
         return self.common_.reading
 
     @property
@@ -261,10 +266,17 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
             model._validate_state()
             # Whether all the arrays fit each other shows best by using them.
             with np.errstate(all="ignore"):
-                margins = model._margins([model._probe()])
+                margins = model._margins([model._blank_input()])
             if margins.shape != (1, len(model.classes_)) or not np.isfinite(margins).all():
                 raise ValueError("it gives no margin for each class")
-        except (ValueError, TypeError, LookupError, RuntimeError, ArithmeticError) as error:
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            RuntimeError,
+            ArithmeticError,
+            zlib.error,
+        ) as error:
             raise archive.damaged(error) from None
         return model
 
@@ -272,20 +284,37 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
         """Get a loaded model ready, with another source for its backbone, or another plane."""
         self.backbone = self.backbone if backbone is None else backbone
         self.common_ = replace(self.common_, reading=replace(self.reading_, **plane))
-        self._seen([], self.reading_)
+        self._ready([], self.reading_)
         return self
 
     def _inputs(self, X: Any, channels: str | None) -> list[Any]:
         return as_inputs(X, self.channels if channels is None else channels)
 
-    def _reading_for(self, X: Any) -> Reading:
+    def _reading_for(self, X: Any) -> ReadOptions:
         return replace(self.reading_, **getattr(X, "reading", PLAIN).plane)
 
-    def _seen(self, inputs: Sequence[Any], reading: Reading) -> Sequence[Any]:
+    def _ready(self, inputs: Sequence[Any], reading: ReadOptions) -> Sequence[Any]:
         inputs, embedding = list(map(reading.of, inputs)), self.embedding_
         if embedding is None:
             return inputs
-        return see(reopen_network(embedding.identity, self.backbone), embedding, inputs)
+        network = self._networks.get(embedding.identity, self.backbone)
+        return through_backbone(network, embedding, inputs)
+
+    def _blank_input(self) -> Any:
+        """On which to try a model that was read from a file, without its network."""
+        if dimensions := self._takes_sets_of():
+            return np.zeros((1, dimensions))
+        image, embedding = np.zeros((64, 64, 3), np.uint8), self.embedding_
+        if embedding is None:
+            return image
+        tokens = Tokens.of(np.tile(embedding.centre, (8, 8, 1)))
+        return BackboneImage.of(image, backbone_features(tokens, embedding, DiskCache()))
+
+    def _require_weights(self, intercepts: Array | None, *terms: Any) -> None:
+        shape = len(self.classes_), len(self.common_.validation_codes)
+        fit = all(term.coefficients.shape == shape for term in terms if term)
+        if not fit or (intercepts is not None and intercepts.shape != shape[:1]):
+            raise ValueError("its weights do not fit its classes and training images")
 
     def _most_similar(self, similarities: Array) -> list[Match]:
         names, labels = self.common_.image_names, self.validation_.truth.tolist()
@@ -295,8 +324,8 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
         ]
 
     @cached_property
-    def _engine(self) -> Any:
-        return self._prepare()
+    def _networks(self) -> Networks:
+        return Networks()
 
     def _saved_parameters(self) -> dict[str, Any]:
         """Those that are plain values. What the others gave is in the state."""
@@ -307,15 +336,14 @@ class Classifier(PicklesWithoutEngine, ClassifierMixin, BaseEstimator):
             if isinstance(value, plain)
         } | {"backbone": self.embedding_ and self.embedding_.identity.source}
 
-    def _use(self, classes: Array, state: Any, common: _Common) -> Self:
+    def _use(self, classes: Array, state: StateT, common: _Common) -> Self:
         self.classes_, self.state_, self.common_ = classes, state, common
-        self.__dict__.pop("_engine", None)
         return self
 
 
-def _margins_of(job: tuple[Classifier, Reading], inputs: list[Any]) -> Array:
+def _margins_of(job: tuple[Classifier[Any], ReadOptions], inputs: list[Any]) -> Array:
     model, reading = job
-    return model._margins(model._seen(inputs, reading))
+    return model._margins(model._ready(inputs, reading))
 
 
 def as_inputs(X: Any, channels: str) -> list[Any]:

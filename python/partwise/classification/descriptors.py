@@ -1,17 +1,19 @@
 """An image as a set of points: dense patches of HOG, reduced by PCA, with their positions."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Floats, Frame
-from partwise.classification.inputs import Seen
+from partwise._util.arrays import Floats, Frame
+from partwise._util.threads import PicklesWithoutCaches
+from partwise.classification.inputs import BackboneImage
 from partwise.classification.patches import LARGEST_SIDE, sample_patches
-from partwise.data.images import ImageLike, read_pixels
 from partwise.errors import require_positive, require_whole
+from partwise.images.pixels import ImageLike, read_pixels
 from partwise.learning.reduction import whitened_axes
 from partwise.models.types import FeatureSpec
 
@@ -29,7 +31,7 @@ _POSITION_SPREADS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Descriptors:
+class Descriptors(PicklesWithoutCaches):
     features: FeatureSpec
     side: int
     levels: tuple[int, ...]
@@ -41,15 +43,14 @@ class Descriptors:
         require_whole("the number of levels", len(self.levels), 1, 64)
         require_positive("position_scale", self.position_scale)
 
-    def describer(self) -> Callable[[ImageLike], Floats]:
-        bank = _core.FilterBank(self.features, list(self.filters))
+    def describe(self, image: ImageLike) -> Floats:
+        points = self._bank.describe(_at_area(image, self.side), self.levels)
+        points[:, -2:] *= self.position_scale
+        return points
 
-        def describe(image: ImageLike) -> Floats:
-            points = bank.describe(_at_area(image, self.side), self.levels)
-            points[:, -2:] *= self.position_scale
-            return points
-
-        return describe
+    @cached_property
+    def _bank(self) -> _core.FilterBank:
+        return _core.FilterBank(self.features, list(self.filters))
 
 
 def fit_descriptors(
@@ -59,7 +60,7 @@ def fit_descriptors(
     features = replace(_FEATURES, colour=bins != "uniform")
     levels: tuple[int, ...] = _LEVELS
     patch = _PATCH
-    if isinstance(images[0], Seen):  # Each token is a point.
+    if isinstance(images[0], BackboneImage):  # Each token is a point.
         features, levels, patch = images[0].features, (0,), 1
     patches = sample_patches(
         images, lambda image: _at_area(image, _SIDE), features, levels, patch, 20_000, rng
@@ -75,7 +76,7 @@ def fit_descriptors(
 
 
 def _at_area(image: ImageLike, side: int) -> Frame:
-    if isinstance(image, Seen):
+    if isinstance(image, BackboneImage):
         return image.frame()
     pixels = read_pixels(image)
     stretch = math.sqrt(np.clip(pixels.shape[1] / pixels.shape[0], 1 / 4, 4))

@@ -1,65 +1,85 @@
 """Classifiers that are one SVM for each class over a sum of kernels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array, Floats
 from partwise.classification.base import Classifier, Labelled
+from partwise.classification.terms.base import FittedTerm, GramTerm
+from partwise.classification.terms.object_to_class import ObjectToClassTerm
+from partwise.classification.terms.pyramid_match import PyramidMatchTerm
+from partwise.classification.terms.whole_image import WholeImageGram, WholeImageTerm
 from partwise.classification.verdict import Verdict
-from partwise.classification.whole_image import draft_whole_image
-from partwise.learning.one_against_rest import Draft, fit_one_against_rest
+from partwise.learning.one_against_rest import fit_one_against_rest
 
 
-class GramClassifier(Classifier):
-    """`State` is built from the intercepts and then one term for each draft.
+@dataclass(frozen=True, eq=False)
+class GramState:
+    intercepts: Floats
+    pyramid_match: PyramidMatchTerm | None = None
+    object_to_class: ObjectToClassTerm | None = None
+    whole_image: WholeImageTerm | None = None
 
-    A term is a dataclass whose `scorer()` gives a function from inputs to margins. It may have
-    `similarities()` to the training inputs, or shares `by_object()`, to explain them.
-    """
+    @property
+    def terms(self) -> dict[str, FittedTerm]:
+        """Those that it has, by the names that explanations give them."""
+        named = {
+            "pyramid match": self.pyramid_match,
+            "object to class": self.object_to_class,
+            "whole image": self.whole_image,
+        }
+        return {name: term for name, term in named.items() if term}
 
-    C: float | None
 
-    def _drafts(self, data: Labelled, rng: np.random.Generator) -> list[Draft]:
+@dataclass(eq=False, repr=False, kw_only=True)
+class GramClassifier(Classifier[GramState]):
+    """Subclasses only choose the terms."""
+
+    State = GramState
+    C: float | None = None
+
+    def _gram_terms(self, data: Labelled, rng: np.random.Generator) -> list[GramTerm]:
         raise NotImplementedError
 
-    def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[Any, Array]:
-        drafts = self._drafts(data, rng)
+    def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[GramState, Array]:
+        terms = self._gram_terms(data, rng)
         if self.backbone is not None:
-            drafts.append(draft_whole_image(data.inputs, rng))
-        fitted = fit_one_against_rest(drafts, data.codes, data.folds, self.C)
-        return self.State(fitted.intercepts, *fitted.terms), fitted.margins
-
-    def _terms(self) -> dict[str, Any]:
-        _, *terms = vars(self.state_).items()
-        return {name.replace("_", " "): term for name, term in terms if term is not None}
-
-    def _validate_state(self) -> None:
-        classes, examples = len(self.classes_), len(self.common_.validation_codes)
-        shapes = {
-            t.coefficients.shape for t in self._terms().values() if hasattr(t, "coefficients")
+            terms.append(WholeImageGram(data.inputs, rng))
+        grams, weights = [term.gram for term in terms], [term.WEIGHT for term in terms]
+        svms = fit_one_against_rest(grams, data.codes, data.folds, self.C, weights)
+        fitted: dict[str, Any] = {
+            term.NAME: term.fitted(own) for term, own in zip(terms, svms.coefficients, strict=True)
         }
-        if self.state_.intercepts.shape != (classes,) or shapes - {(classes, examples)}:
-            raise ValueError("its weights do not fit its classes and training images")
-
-    def _prepare(self) -> list[Callable[[Sequence[Any]], Array]]:
-        return [term.scorer() for term in self._terms().values()]
+        return GramState(svms.intercepts, **fitted), svms.margins
 
     def _margins(self, inputs: Sequence[Any]) -> Array:
-        return self.state_.intercepts + sum(scorer(inputs) for scorer in self._engine)
+        scores = (term.score(inputs).margins for term in self.state_.terms.values())
+        return self.state_.intercepts + sum(scores)
 
-    def _explain(self, inputs: Sequence[Any], verdicts: list[Verdict], codes: Array) -> None:
-        for (name, term), scorer in zip(self._terms().items(), self._engine, strict=True):
-            for verdict, code, margins in zip(verdicts, codes, scorer(inputs), strict=True):
-                verdict.terms[name] = float(margins[code])
-            if hasattr(term, "similarities"):
-                for verdict, row in zip(verdicts, term.similarities()(inputs), strict=True):
-                    verdict.matches[:] = self._most_similar(row)
-            if hasattr(term, "by_object"):
-                for verdict, code, own in zip(
-                    verdicts, codes, term.by_object()(inputs), strict=True
-                ):
-                    verdict.objects.update(term.pulls(own, code))
-        for verdict, code in zip(verdicts, codes, strict=True):
-            verdict.terms["bias"] = float(self.state_.intercepts[code])
+    def _verdicts(self, inputs: Sequence[Any]) -> list[Verdict]:
+        state = self.state_
+        scores = {name: term.score(inputs) for name, term in state.terms.items()}
+        verdicts = []
+        for i, margins in enumerate(state.intercepts + sum(one.margins for one in scores.values())):
+            best = margins.argmax()
+            verdict = Verdict(self.classes_[best].item(), float(margins[best]))
+            for name, one in scores.items():
+                verdict.terms[name] = float(one.margins[i, best])
+                if one.similarities is not None:
+                    verdict.matches[:] = self._most_similar(one.similarities[i])
+                if one.by_object is not None and state.object_to_class:
+                    verdict.objects.update(state.object_to_class.pulls(one.by_object[i], best))
+            verdict.terms["bias"] = float(state.intercepts[best])
+            verdicts.append(verdict)
+        return verdicts
+
+    def _validate_state(self) -> None:
+        state = self.state_
+        self._require_weights(state.intercepts, state.pyramid_match, state.whole_image)
+
+    def _takes_sets_of(self) -> int | None:
+        term = self.state_.pyramid_match
+        return term.layout.dimensions if term and not term.descriptors else None

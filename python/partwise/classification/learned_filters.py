@@ -5,7 +5,7 @@ from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
 from partwise import _core
-from partwise.arrays import Floats
+from partwise._util.arrays import Floats
 
 _WHITENING_FLOOR = 0.3
 """As a share of the mean variance. It keeps noise from being amplified."""

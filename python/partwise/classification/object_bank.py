@@ -1,8 +1,9 @@
 """Object Bank: an image as the greatest responses of many filters, in each region and scale."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,19 +13,19 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from partwise import _core
-from partwise.arrays import Floats
+from partwise._util.arrays import Floats
+from partwise._util.seeds import RandomState, generator
+from partwise._util.threads import PicklesWithoutCaches, map_batched
 from partwise.classification.base import as_inputs
-from partwise.classification.inputs import Seen
+from partwise.classification.inputs import BackboneImage
 from partwise.classification.learned_filters import learn_filters
 from partwise.classification.patches import LARGEST_SIDE, at_shorter_side, sample_patches
-from partwise.data.images import ImageLike
 from partwise.detection.detector import Detector
+from partwise.detection.loading import read_detector
 from partwise.errors import PartwiseError, require_whole, shown
-from partwise.loading import read_models
+from partwise.images.pixels import ImageLike
 from partwise.models.object_bank import is_object_bank, read_object_bank
 from partwise.models.types import FeatureSpec, mirror_cells
-from partwise.runtime import map_batched
-from partwise.seeds import RandomState, generator
 
 _LEVELS = range(6)
 VALUES = 2 * len(_LEVELS) * 21
@@ -36,7 +37,7 @@ _PATCH = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Bank:
+class Bank(PicklesWithoutCaches):
     names: tuple[str, ...]
     filters: tuple[Floats, ...]
     """Two for each name."""
@@ -48,13 +49,16 @@ class Bank:
         if len(self.filters) != 2 * len(self.names):
             raise ValueError("each of the bank's objects must have two filters")
 
-    def describer(self) -> Callable[[ImageLike], Floats]:
-        bank = _core.FilterBank(self.features, self.filters)
-        return lambda image: bank.pool(at_shorter_side(image, self.side), _LEVELS).reshape(
-            -1, VALUES
-        )
+    def describe(self, image: ImageLike) -> Floats:
+        """Objects x values."""
+        return self._bank.pool(at_shorter_side(image, self.side), _LEVELS).reshape(-1, VALUES)
+
+    @cached_property
+    def _bank(self) -> _core.FilterBank:
+        return _core.FilterBank(self.features, self.filters)
 
 
+@dataclass(eq=False, repr=False)
 class ObjectBank(TransformerMixin, BaseEstimator):
     """From images to images x objects x 252 pooled filter responses.
 
@@ -74,18 +78,11 @@ class ObjectBank(TransformerMixin, BaseEstimator):
     (3, 5, 252)
     """
 
-    def __init__(
-        self,
-        filters: Any = "learned",
-        *,
-        objects: int = 177,
-        channels: str = "rgb",
-        random_state: RandomState = 0,
-    ) -> None:
-        self.filters = filters
-        self.objects = objects
-        self.channels = channels
-        self.random_state = random_state
+    filters: Any = "learned"
+    _: KW_ONLY
+    objects: int = 177
+    channels: str = "rgb"
+    random_state: RandomState = 0
 
     def fit(self, X: Iterable[ImageLike], y: Any = None) -> Self:
         with threadpool_limits(1):
@@ -100,7 +97,7 @@ class ObjectBank(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Iterable[ImageLike]) -> Floats:
         check_is_fitted(self)
-        responses = map_batched(self.bank_.describer(), as_inputs(X, self.channels))
+        responses = map_batched(self.bank_.describe, as_inputs(X, self.channels))
         return np.array(responses, np.float32).reshape(-1, len(self.objects_), VALUES)
 
 
@@ -109,7 +106,7 @@ def fit_bank(
 ) -> Bank:
     if isinstance(source, str) and source == "learned":
         return _learned_bank(objects, images, rng)
-    if images and isinstance(images[0], Seen):
+    if images and isinstance(images[0], BackboneImage):
         raise PartwiseError("with a backbone the filters are learned; leave filters out")
     named = [
         pair
@@ -128,7 +125,7 @@ def _named_filters(source: Any) -> list[tuple[str, list[Floats]]]:
     if isinstance(source, str | os.PathLike):
         if is_object_bank(Path(source)):
             return list(read_object_bank(Path(source)).items())
-        source = read_models([source])
+        source = read_detector(source)
     if not isinstance(source, Detector) or not hasattr(source, "models_"):
         raise PartwiseError(
             f"filters is {shown(source)}, but must be 'learned', Object Bank, or fitted detectors"
@@ -155,7 +152,7 @@ def _learned_bank(objects: int, images: Sequence[ImageLike], rng: np.random.Gene
         raise PartwiseError("there are no images to learn filters from")
     first = images[0]
     features, patch = (
-        (first.features, 1) if isinstance(first, Seen) else (_LEARNED_FEATURES, _PATCH)
+        (first.features, 1) if isinstance(first, BackboneImage) else (_LEARNED_FEATURES, _PATCH)
     )
     patches = sample_patches(
         images,

@@ -8,11 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from partwise import _core
-from partwise.arrays import Floats, Frame
-from partwise.classification.inputs import Seen
-from partwise.data.images import ImageLike, read_pixels
+from partwise._util.arrays import Floats, Frame
+from partwise._util.threads import map_batched
+from partwise.classification.inputs import BackboneImage
+from partwise.images.pixels import ImageLike, read_pixels
 from partwise.models.types import FeatureSpec
-from partwise.runtime import map_batched
 
 LARGEST_SIDE = 1024
 """That a model may ask for."""
@@ -22,7 +22,7 @@ _SAMPLED_IMAGES = 400
 
 def at_shorter_side(image: ImageLike, side: int) -> Frame:
     """Bicubic, as Object Bank's filters expect. A very long image is squeezed."""
-    if isinstance(image, Seen):
+    if isinstance(image, BackboneImage):
         return image.frame()
     pixels = read_pixels(image)
     width, height = (

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import partwise as pw
-from partwise.cli import show, tell
+from partwise.cli.console import show, tell
 from partwise.cli.options import (
     BackboneCopy,
     Data,

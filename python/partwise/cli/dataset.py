@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from partwise.cli import tell
+from partwise.cli.console import tell
 from partwise.cli.options import DataOptions
 from partwise.data.dataset import Dataset
 from partwise.data.doubts import Doubt, files_by_kind

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from partwise.cli import show, tell
+from partwise._util.files import replacing, require_writable
+from partwise.cli.console import show, tell
 from partwise.demo import draw_dataset
 from partwise.detection.detector import Detector
-from partwise.files import replacing, require_writable
 from partwise.report.page import write_report
 
 _IMAGES = 60

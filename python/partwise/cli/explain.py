@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from partwise.cli import tell
+from partwise._util.files import has_content, require_writable
+from partwise.cli.console import tell
 from partwise.cli.inputs import detection_options, model_paths, read_data, read_model
 from partwise.cli.options import DataOptions, DetectOptions
 from partwise.data.load import load_dataset
 from partwise.data.split_names import TEST_SPLITS
 from partwise.errors import PartwiseError
-from partwise.files import has_content, require_writable
 from partwise.loading import read_models
 from partwise.report.page import write_report
 

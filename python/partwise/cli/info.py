@@ -5,9 +5,9 @@ from typing import Any
 
 import partwise
 from partwise import _core
-from partwise.data.images import Reading
 from partwise.detection.detector import Detector
 from partwise.errors import counted, listing
+from partwise.images.pixels import ReadOptions
 from partwise.models.archive import FORMAT_VERSION
 from partwise.models.embedding import Embedding
 from partwise.models.types import ClassModel
@@ -39,7 +39,7 @@ def describe_model(detector: Any) -> str:
     return "\n".join(lines)
 
 
-def _describe_input(reading: Reading, embedding: Embedding | None) -> Iterator[str]:
+def _describe_input(reading: ReadOptions, embedding: Embedding | None) -> Iterator[str]:
     yield from (f"takes {name} {number} of each image" for name, number in reading.plane.items())
     if reading.has_range:
         yield f"values beyond 8 bits: {reading.darkest:g} is black, {reading.brightest:g} is white"
@@ -64,7 +64,7 @@ def _describe_class(model: ClassModel) -> Iterator[str]:
     if kernel := model.kernel:
         yield (
             f"structure kernel: {counted(len(kernel.projections), 'term')}, "
-            f"{counted(len(kernel.support_boxes), 'support vector')}"
+            f"{counted(len(kernel.support.codes), 'support vector')}"
         )
     yield f"threshold: {model.threshold:.2f}" + ("" if model.validation else " (not calibrated)")
     if score := model.validation:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import partwise as pw
-from partwise.cli import tell
+from partwise._util.clusters import dask_cluster
+from partwise._util.files import has_content, real_path, require_writable
+from partwise._util.progress import showing_progress
+from partwise.cli.console import tell
 from partwise.cli.options import DataOptions, DetectOptions, PlaneOptions
 from partwise.errors import PartwiseError, counted
-from partwise.files import has_content, real_path, require_writable
-from partwise.progress import showing_progress
-from partwise.spreading import dask_cluster
 
 
 @contextmanager

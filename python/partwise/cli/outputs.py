@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from partwise.arrays import Array
-from partwise.cli import show, tell
-from partwise.data.dataset import Sample
+from partwise._util.arrays import Array
+from partwise._util.files import UniqueNames, growing, real_path, replacing, require_writable
+from partwise.cli.console import show, tell
 from partwise.data.folders import is_video
+from partwise.data.sample import Sample
 from partwise.detection.detections import Detections
 from partwise.detection.detector import Detector
 from partwise.errors import PartwiseError, counted
-from partwise.files import growing, real_path, replacing, require_writable
 
 if TYPE_CHECKING:
-    from partwise.data.video import VideoFrame
+    from partwise.images.video import VideoFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +153,7 @@ def _pictures(files: dict[Path, Path], folder: Path) -> Iterator[Write]:
                 with replacing(path) as scratch:
                     scratch.write_bytes(answer.picture)
             elif frame:
-                from partwise.data.video import VideoWriter
+                from partwise.images.video import VideoWriter
 
                 if not videos:
                     videos[path] = open_video.enter_context(VideoWriter(path, frame))
@@ -165,15 +165,12 @@ def _pictures(files: dict[Path, Path], folder: Path) -> Iterator[Write]:
 
 def _picture_paths(files: dict[Path, Path], folder: Path) -> dict[Path, Path]:
     """Never an input, and never one path for two images."""
-    inputs, taken, paths = set(map(real_path, files)), Counter[str](), {}
+    inputs, names, paths = set(map(real_path, files)), UniqueNames(), {}
     for file, name in files.items():
         path, suffixes = folder / name, (".mp4",) if is_video(file) else (".png", ".jpg", ".jpeg")
         if path.suffix.lower() not in suffixes:
             path = path.with_name(path.name + suffixes[0])
-        while taken[key := str(path).casefold()]:
-            taken[key] += 1
-            path = path.with_stem(f"{path.stem}-{taken[key]}")
-        taken[key] = 1
+        path = Path(names.claim(str(path.with_suffix("")), path.suffix))
         if real_path(path) in inputs:
             raise PartwiseError(
                 f"{path}: is an input and would be overwritten; --draw another folder"

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from partwise.cli import tell
+from partwise._util.clusters import distribute, is_distributing
+from partwise._util.threads import batched, map_in_order
+from partwise.cli.console import tell
 from partwise.cli.outputs import Answer, Outputs, Subject
 from partwise.data.folders import IMAGE_SUFFIXES, is_image, is_video, visible_files
-from partwise.data.images import image_size
 from partwise.detection.detections import Detections
 from partwise.detection.detector import Detector
 from partwise.errors import PartwiseError, counted
-from partwise.runtime import batched, map_in_order
-from partwise.spreading import is_spreading, spread
+from partwise.images.pixels import image_size
 
 _BATCH = 32
 
@@ -33,14 +33,14 @@ def predict_files(model: Any, inputs: list[Path], options: dict[str, Any], outpu
     """Returns the number of inputs that could not be read."""
     files, failures = _expand(inputs), 0
     job = _Job(model, options, outputs.draw is not None)
-    remote = is_spreading()  # Asked now: joblib reads the subjects from threads of its own.
+    remote = is_distributing()  # Asked now: joblib reads the subjects from threads of its own.
     subjects = chain.from_iterable(_subjects(file, remote) for file in files)
     alone = len(files) == 1 and not is_video(next(iter(files)))
     if isinstance(model, Detector) and options and not alone:
         model.detect(np.zeros((256, 256), np.uint8), **options)  # A wrong option is one error.
     with outputs.opened(model, files) as write:
         if remote or alone or not isinstance(model, Detector):
-            batches = spread(_answer, job, batched(subjects, _BATCH))
+            batches = distribute(_answer, job, batched(subjects, _BATCH))
         else:
             batches = map_in_order(lambda subject: _answer(job, [subject]), subjects)
         for answer in chain.from_iterable(batches):
@@ -78,7 +78,7 @@ def _subjects(file: Path, remote: bool) -> Iterator[Subject | PartwiseError]:
         yield Subject(file, file.absolute() if remote else file)
         return
     try:
-        from partwise.data.video import read_frames
+        from partwise.images.video import read_frames
 
         yield from (Subject(file, frame.pixels, frame) for frame in read_frames(file))
     except PartwiseError as error:

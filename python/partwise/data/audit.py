@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from partwise.data.dataset import Sample
 from partwise.data.doubts import Doubt
 from partwise.data.formats.entry import Folder
 from partwise.data.formats.parsing import start_of
-from partwise.data.images import image_size
-from partwise.data.photos import original_of
+from partwise.data.sample import Sample
 from partwise.errors import listing
+from partwise.images.photos import original_of
+from partwise.images.pixels import image_size
 
 _LEAKED = "is a copy of a photo in the test or validation split, so training leaves it out"
 

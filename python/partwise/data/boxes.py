@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 
 LEAST_SIDE = 1.5
 """Pixels. A narrower box is a dot or a stray click; VOC writes a single point as a box of one."""
@@ -35,17 +35,3 @@ def around_dots(boxes: Array, side: float | None) -> Array:
         return boxes
     squares = np.tile(boxes[:, :2] + boxes[:, 2:], 2) / 2 + np.array([-1, -1, 1, 1]) * side / 2
     return np.where(are_dots(boxes)[:, None], squares, boxes)
-
-
-def intersections(first: Array, second: Array) -> Array:
-    a, b = first.T[:, :, None], second.T[:, None, :]
-    width = np.minimum(a[2], b[2]) - np.maximum(a[0], b[0])
-    height = np.minimum(a[3], b[3]) - np.maximum(a[1], b[1])
-    return np.maximum(width, 0) * np.maximum(height, 0)
-
-
-def overlaps(first: Array, second: Array, crowd: Array | None = None) -> Array:
-    """Intersection over union, first x second; over the first's own area for a crowd."""
-    shared, own = intersections(first, second), areas(first)[:, None]
-    union = own + areas(second) - shared
-    return shared / np.maximum(union if crowd is None else np.where(crowd, own, union), 1e-12)

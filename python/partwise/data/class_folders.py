@@ -7,23 +7,24 @@ from typing import Self
 
 import numpy as np
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
+from partwise._util.notebook import ShownInNotebooks
+from partwise._util.seeds import RandomState, generator
 from partwise.data.dataset import held_out, require_classes, require_share
 from partwise.data.doubts import Doubt
-from partwise.data.images import PLAIN, ImageLike, Reading
-from partwise.data.photos import photo_numbers
-from partwise.seeds import RandomState, generator
+from partwise.images.photos import photo_numbers
+from partwise.images.pixels import PLAIN, ImageLike, ReadOptions
 
 
 @dataclass(frozen=True, eq=False)
-class LabelledImages:
+class LabelledImages(ShownInNotebooks):
     """What `pw.load_dataset` gives for a folder with one folder for each class."""
 
     images: Sequence[ImageLike] = field(repr=False)
     labels: Array = field(repr=False)
     source: str = "the data"
     split_name: str | None = None
-    reading: Reading = field(default=PLAIN, repr=False)
+    reading: ReadOptions = field(default=PLAIN, repr=False)
     doubts: Sequence[Doubt] = field(default=(), repr=False)
     format: str = "class folders"
     splits: Sequence[str | None] = field(default=(), repr=False)
@@ -56,8 +57,3 @@ class LabelledImages:
             own = photos[self.labels == label]
             held |= np.isin(photos, own[held_out(own, test_size, rng)])
         return self.subset(np.flatnonzero(~held)), self.subset(np.flatnonzero(held))
-
-    def _repr_html_(self) -> str:
-        from partwise.report.notebook import labelled_images_html
-
-        return labelled_images_html(self)

@@ -8,71 +8,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
+from partwise._util.files import PathLike
+from partwise._util.notebook import ShownInNotebooks
+from partwise._util.seeds import RandomState, generator
 from partwise.data.doubts import Doubt
-from partwise.data.images import PLAIN, ImageLike, Reading, in_rgb, path_of
-from partwise.data.photos import photo_numbers
+from partwise.data.sample import Sample
 from partwise.errors import PartwiseError, as_list, listing, require_number, shown
-from partwise.files import PathLike
-from partwise.seeds import RandomState, generator
-
-DEFAULT_LABEL = "object"
+from partwise.images.photos import photo_numbers
+from partwise.images.pixels import PLAIN, ImageLike, ReadOptions, in_rgb
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """One image. Crowd and difficult boxes are neither objects nor background."""
-
-    image: ImageLike
-    boxes: Array
-    labels: Array
-    crowd: Array
-    difficult: Array
-    split: str | None = None
-
-    @classmethod
-    def of(
-        cls,
-        image: ImageLike,
-        boxes: ArrayLike,
-        labels: Iterable[object] | None = None,
-        crowd: ArrayLike = False,
-        difficult: ArrayLike = False,
-    ) -> Self:
-        """Checks the boxes and puts swapped corners in order."""
-        try:
-            corners = np.array(boxes, np.float64, ndmin=2)
-        except (TypeError, ValueError):
-            corners = np.full((1, 1), np.nan)
-        corners = corners if corners.size else np.zeros((0, 4))
-        if corners.shape[1:] != (4,) or not (np.abs(corners) < 1e9).all():
-            raise PartwiseError("each box must be four finite numbers: x1, y1, x2, y2")
-        count = len(corners)
-        if labels is None or isinstance(labels, str):
-            labels = [labels or DEFAULT_LABEL] * count
-        names = np.array([str(label) for label in labels], object)
-        if len(names) != count:
-            raise PartwiseError(f"there are {count} boxes but {len(names)} labels")
-        return cls(
-            image,
-            np.sort(corners.reshape(count, 2, 2), axis=1).reshape(count, 4),
-            names,
-            np.broadcast_to(np.asarray(crowd, bool), count),
-            np.broadcast_to(np.asarray(difficult, bool), count),
-        )
-
-    @property
-    def ignored(self) -> Array:
-        return self.crowd | self.difficult
-
-    @property
-    def name(self) -> str:
-        """The image's path, or nothing for an image in memory."""
-        return path_of(self.image)
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(ShownInNotebooks):
     """A sequence of samples. `pw.load_dataset` reads one from files.
 
     >>> data = Dataset.of(["a.jpg", "b.jpg"], [[[0, 0, 9, 9]], []], [["cat"], []])
@@ -84,7 +32,7 @@ class Dataset:
     source: str = "the data"
     """What messages call it."""
     split_name: str | None = None
-    reading: Reading = field(default=PLAIN, repr=False)
+    reading: ReadOptions = field(default=PLAIN, repr=False)
     format: str | None = None
     doubts: Sequence[Doubt] = field(default=(), repr=False)
     """What was odd in the files."""
@@ -148,14 +96,9 @@ class Dataset:
 
     def export(self, format: str, output: PathLike) -> None:
         """Write it as "coco", "voc", "yolo" or "csv", to a new folder or file."""
-        from partwise.data.export import export_dataset
+        from partwise.data.export import export_samples
 
-        export_dataset(self, format, output)
-
-    def _repr_html_(self) -> str:
-        from partwise.report.notebook import dataset_html
-
-        return dataset_html(self)
+        export_samples(self.samples, self.source, list(self.classes), format, output)
 
 
 def held_out(photos: Array, share: float, rng: np.random.Generator) -> Array:

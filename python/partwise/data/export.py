@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shutil
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,14 +16,14 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
+from partwise._util.files import PathLike, UniqueNames, appending, as_path, building, real_path
 from partwise.data.boxes import clipped, sides
-from partwise.data.dataset import Dataset, Sample
 from partwise.data.folders import IMAGE_SUFFIXES
 from partwise.data.formats.spreadsheet import as_text_cell
-from partwise.data.images import PLAIN, ImageLike, image_size, read_raster, to_picture
+from partwise.data.sample import Sample
 from partwise.errors import PartwiseError, require_choice, warn
-from partwise.files import PathLike, appending, as_path, building, real_path
+from partwise.images.pixels import PLAIN, ImageLike, image_size, read_raster, to_picture
 
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _NOT_IN_ULTRALYTICS = {".gif", ".jfif", ".pgm", ".ppm"}
@@ -89,16 +89,18 @@ def _is_one_file(format: str, output: Path) -> bool:
     return (format, output.suffix.lower()) in (("coco", ".json"), ("csv", ".csv"))
 
 
-def export_dataset(data: Dataset, format: str, output: PathLike) -> None:
+def export_samples(
+    data: Sequence[Sample], source: str, classes: list[str], format: str, output: PathLike
+) -> None:
     format, output = _checked(format), as_path("output", output)
     without_copies = format == "csv" or _is_one_file(format, output)
     if without_copies and not all(sample.name for sample in data):
         raise PartwiseError(
-            f"{data.source}: has images without files; export coco, voc or yolo to a folder"
+            f"{source}: has images without files; export coco, voc or yolo to a folder"
         )
     if format == "yolo" and any(sample.ignored.any() for sample in data):
         warn("YOLO has no crowd or difficult flag, so those boxes become ordinary ones")
-    with exporting(format, output, list(data.classes), {sample.split for sample in data}) as write:
+    with exporting(format, output, classes, {sample.split for sample in data}) as write:
         for index, sample in enumerate(data):
             write(Record(sample, sample.name or f"image-{index}"))
 
@@ -116,19 +118,14 @@ class _Copier:
 
     def __init__(self, root: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> None:
         """Images with none of `suffixes` become PNG."""
-        self._root, self._suffixes, self._taken = root, suffixes, Counter[str]()
+        self._root, self._suffixes, self._stems = root, suffixes, UniqueNames()
 
     def copy(self, record: Record, folder: str) -> Path:
         as_it_is = record.sample.name and Path(record.name).suffix.lower() in self._suffixes
         source = Path(_as_utf8(record.name))
         if not as_it_is:
             source = source.with_suffix(".png") if record.sample.name else Path(f"{source}.png")
-        stem = source.stem
-        while self._taken[stem.casefold()]:
-            self._taken[source.stem.casefold()] += 1
-            stem = f"{self._taken[source.stem.casefold()]}-{source.stem}"
-        self._taken[stem.casefold()] = 1
-        target = self._root / folder / f"{stem}{source.suffix}"
+        target = self._root / folder / f"{self._stems.claim(source.stem)}{source.suffix}"
         target.parent.mkdir(parents=True, exist_ok=True)
         if as_it_is:
             shutil.copyfile(record.name, target)

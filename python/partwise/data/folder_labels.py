@@ -10,9 +10,9 @@ from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import require_classes
 from partwise.data.folders import is_image
 from partwise.data.formats.entry import Folder
-from partwise.data.photos import original_of
 from partwise.data.split_names import SPLITS, TEST_SPLITS, choose_split, spelt, split_in
 from partwise.errors import PartwiseError, listing
+from partwise.images.photos import original_of
 
 _NO_CLASSES = {"images", "imgs", "jpegimages", "pngimages"}
 

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from partwise._util.files import PARTIAL
 from partwise.errors import PartwiseError
-from partwise.files import PARTIAL
 
 MAX_NESTING = 100
 """Of folders, and of the elements of a file."""

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 from partwise.data.doubts import Doubt
 from partwise.data.formats.entry import Entry
-from partwise.data.raster import Header
 from partwise.errors import PartwiseError
+from partwise.images.raster import Header
 
 FRAMES = ("upright", "stored", "recorded")
 _OTHERWISE = "--boxes-on {} decides otherwise"

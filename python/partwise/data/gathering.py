@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 from partwise.data.boxes import are_dots, around_dots, clipped, is_usable, sides
-from partwise.data.dataset import Sample
-from partwise.data.decoding import read_header
 from partwise.data.doubts import Doubt
 from partwise.data.formats.entry import Entry, reading
 from partwise.data.framing import place_boxes, usual_frame
-from partwise.data.images import ImageLike
 from partwise.data.locate import ImageFinder
-from partwise.data.raster import Header
+from partwise.data.sample import Sample
 from partwise.data.split_names import split_in, splits_agree
 from partwise.errors import PartwiseError
+from partwise.images.decoding import read_header
+from partwise.images.pixels import ImageLike
+from partwise.images.raster import Header
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from partwise._util.files import PathLike, as_path
 from partwise.data.audit import audit, leaked_copies
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
@@ -14,16 +15,15 @@ from partwise.data.folder_labels import read_class_folders
 from partwise.data.formats.entry import Entry, Folder, Format
 from partwise.data.framing import FRAMES
 from partwise.data.gathering import Gatherer
-from partwise.data.images import Reading
 from partwise.data.locate import ImageFinder, image_folders
-from partwise.data.photos import original_of
 from partwise.data.recognise import recognise
 from partwise.data.renaming import checked_renames, rename_entries
 from partwise.data.split_names import TEST_SPLITS, choose_split
 from partwise.data.splits import find_splits, main_splits
 from partwise.data.unannotated import unannotated
 from partwise.errors import PartwiseError, require_choice, require_positive
-from partwise.files import PathLike, as_path
+from partwise.images.photos import original_of
+from partwise.images.pixels import ReadOptions
 
 
 def load_dataset(
@@ -53,7 +53,11 @@ def load_dataset(
     skip_missing : leave out images that are missing or unreadable, in place of stopping.
     channel, page : the plane of each image that a model is to take, counted from 0.
     """
-    source, plane, renames = as_path("path", path), Reading(channel, page), checked_renames(rename)
+    source, plane, renames = (
+        as_path("path", path),
+        ReadOptions(channel, page),
+        checked_renames(rename),
+    )
     if not source.exists():
         raise PartwiseError(f"{source}: no such file or folder; check the path")
     if images is not None and not as_path("images", images).is_dir():

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from partwise._util.progress import track
+from partwise._util.threads import map_in_order
 from partwise.data.boxes import areas
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
 from partwise.data.doubts import NO_SPLIT, Doubt
-from partwise.data.images import ImageLike, Reading, path_of, read_pixels
-from partwise.data.photos import fingerprint, original_of
 from partwise.errors import PartwiseError
-from partwise.progress import track
-from partwise.runtime import map_in_order
+from partwise.images.photos import fingerprint, original_of
+from partwise.images.pixels import ImageLike, ReadOptions, path_of, read_pixels
 
 
 def survey(data: Dataset | LabelledImages) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def box_sizes(data: Dataset) -> dict[str, dict[str, float]]:
     }
 
 
-def _doubts_of_content(images: Sequence[ImageLike], reading: Reading) -> Iterator[Doubt]:
+def _doubts_of_content(images: Sequence[ImageLike], reading: ReadOptions) -> Iterator[Doubt]:
     def check(image: ImageLike) -> int | PartwiseError:
         try:
             read_pixels(image, reading=reading)

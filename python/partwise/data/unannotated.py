@@ -4,12 +4,12 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from partwise.data.dataset import Sample
 from partwise.data.formats.entry import Entry, Folder, Format
 from partwise.data.formats.masks import is_by_product
 from partwise.data.formats.yolo import BACKGROUND
 from partwise.data.gathering import Gatherer
 from partwise.data.locate import stem_of
+from partwise.data.sample import Sample
 from partwise.data.splits import listed_splits, main_splits, split_in_path
 
 _LEFT_OUT = "has no annotation, so it is left out"

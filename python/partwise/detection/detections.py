@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from partwise.arrays import Array, Floats
-from partwise.data.images import PLAIN, Deferred, ImageLike, Reading, read_pixels
+from partwise._util.arrays import Array, Floats
+from partwise._util.notebook import ShownInNotebooks
+from partwise.images.pixels import PLAIN, ImageLike, ReadOptions, in_rgb
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -16,7 +17,7 @@ _COLUMNS = ("boxes", "scores", "margins", "labels", "components", "angles", "par
 
 
 @dataclass(frozen=True, eq=False)
-class Detections:
+class Detections(ShownInNotebooks):
     """Arrays with one entry for each object, best first. Index it as you would any of them."""
 
     boxes: Array
@@ -32,25 +33,17 @@ class Detections:
     parts: Array = field(repr=False)
     """For each object, an array of its parts' boxes. They may reach beyond the image."""
 
-    reading: Reading = field(default=PLAIN, repr=False)
+    reading: ReadOptions = field(default=PLAIN, repr=False)
     """How the model reads images, so that `draw` shows what it saw."""
 
     @classmethod
     def of_whole_image(
-        cls, size: tuple[int, int], label: str, score: float, reading: Reading
+        cls, size: tuple[int, int], label: str, score: float, reading: ReadOptions
     ) -> Self:
         """A classifier's answer, for drawing."""
         zero, box = np.zeros(1, np.float32), np.array([[0.0, 0, *size]])
-        return cls(
-            box,
-            np.array([score], np.float32),
-            zero,
-            np.array([label]),
-            zero,
-            zero,
-            np.zeros((1, 0, 4)),
-            reading,
-        )
+        scores, labels = np.array([score], np.float32), np.array([label])
+        return cls(box, scores, zero, labels, zero, zero, np.zeros((1, 0, 4)), reading)
 
     @classmethod
     def join(cls, groups: "Sequence[Detections]") -> Self:
@@ -85,9 +78,5 @@ class Detections:
         """A new PIL image with the detections drawn on it. No file is changed."""
         from partwise.detection.drawing import draw
 
-        return draw(self, Deferred(lambda: read_pixels(image, channels, self.reading)), parts)
-
-    def _repr_html_(self) -> str:
-        from partwise.report.notebook import detections_html
-
-        return detections_html(self)
+        pixels = self.reading.of(in_rgb(image, channels))
+        return draw(pixels, self.boxes, self.labels, self.scores, self.parts if parts else None)

@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar, Self
@@ -11,24 +11,25 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from partwise._util.clusters import distribute, is_distributing, portable
+from partwise._util.files import PathLike
+from partwise._util.notebook import ShownInNotebooks
+from partwise._util.progress import showing_progress, track
+from partwise._util.seeds import RandomState, seed_of
+from partwise._util.threads import PicklesWithoutCaches, batched, map_in_order
 from partwise.data.boxes import are_dots
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
-from partwise.data.images import ImageLike
-from partwise.data.photos import warn_of_training_images
 from partwise.detection.detections import Detections
 from partwise.detection.engine import Engine
 from partwise.detection.evaluation import Evaluation, Ranking, Truth
 from partwise.detection.explanation import Explanation
 from partwise.detection.options import DetectOptions
 from partwise.errors import PartwiseError, as_list, listing, warn
-from partwise.files import PathLike
+from partwise.images.photos import warn_of_training_images
+from partwise.images.pixels import ImageLike
 from partwise.models.archive import write_archive
 from partwise.models.types import ClassModel
-from partwise.progress import showing_progress, track
-from partwise.runtime import PicklesWithoutEngine, batched, map_in_order
-from partwise.seeds import RandomState, seed_of
-from partwise.spreading import is_spreading, portable, spread
 
 _IMAGES_IN_A_TASK = 16
 
@@ -40,7 +41,8 @@ class SavedDetector:
     parameters: dict[str, Any]
 
 
-class Detector(PicklesWithoutEngine):
+@dataclass(eq=False, repr=False)
+class Detector(PicklesWithoutCaches, ShownInNotebooks):
     """Finds objects with deformable parts and the structure kernel.
 
     Parameters
@@ -66,28 +68,16 @@ class Detector(PicklesWithoutEngine):
     True
     """
 
-    models_: tuple[ClassModel, ...]
-
-    def __init__(
-        self,
-        classes: Sequence[str] | None = None,
-        *,
-        mirror: bool = True,
-        rotations: int = 1,
-        stretch: bool = False,
-        backbone: Any = None,
-        memory_mb: int = 800,
-        random_state: RandomState = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.classes = classes
-        self.mirror = mirror
-        self.rotations = rotations
-        self.stretch = stretch
-        self.backbone = backbone
-        self.memory_mb = memory_mb
-        self.random_state = random_state
-        self.verbose = verbose
+    classes: Sequence[str] | None = None
+    _: KW_ONLY
+    mirror: bool = True
+    rotations: int = 1
+    stretch: bool = False
+    backbone: Any = None
+    memory_mb: int = 800
+    random_state: RandomState = 0
+    verbose: bool = False
+    models_: tuple[ClassModel, ...] = field(init=False)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
@@ -104,16 +94,16 @@ class Detector(PicklesWithoutEngine):
 
         channels : "bgr" for arrays from OpenCV.
         """
-        from partwise.detection.training.options import Options
+        from partwise.detection.training.options import TrainingOptions
         from partwise.detection.training.train import train_classes
 
-        options = Options(
-            self.mirror,
-            self.rotations,
-            self.stretch,
-            self.backbone,
-            self.memory_mb,
-            seed_of(self.random_state),
+        options = TrainingOptions(
+            mirror=self.mirror,
+            rotations=self.rotations,
+            stretch=self.stretch,
+            backbone=self.backbone,
+            memory_mb=self.memory_mb,
+            seed=seed_of(self.random_state),
         )
         dataset = as_dataset(data, boxes, labels).in_rgb(channels)
         with showing_progress(self.verbose):
@@ -141,7 +131,8 @@ class Detector(PicklesWithoutEngine):
         self.backbone = self.backbone if backbone is None else backbone
         if plane:
             self._use(replace(m, reading=replace(m.reading, **plane)) for m in self.models_)
-        self._engine.open_networks(self.backbone)
+        for embedding in filter(None, (model.embedding for model in self.models_)):
+            self._engine.networks.get(embedding.identity, self.backbone)
         return self
 
     def save(self, path: PathLike) -> None:
@@ -187,18 +178,20 @@ class Detector(PicklesWithoutEngine):
         options = DetectOptions(threshold, min_size, max_size, overlap, exhaustive, regress_boxes)
         return self._engine.run(image, channels, self.backbone, options)[0]
 
-    def explain(
-        self, image: ImageLike, *, channels: str = "rgb", **options: Any
-    ) -> list[Explanation]:
+    def explain(self, image: ImageLike, **options: Any) -> list[Explanation]:
         """For each of `detect`'s detections, its margin term by term and its closest examples."""
-        found, evidence = self._engine.run(
-            image, channels, self.backbone, DetectOptions.of(options), keep_evidence=True
+        return self.detect_and_explain(image, **options)[1]
+
+    def detect_and_explain(
+        self, image: ImageLike, *, channels: str = "rgb", **options: Any
+    ) -> tuple[Detections, list[Explanation]]:
+        chosen, models = (
+            DetectOptions.of(options),
+            {model.name: model for model in self._fitted_models()},
         )
-        models = {model.name: model for model in self.models_}
-        return [
-            Explanation(one, models[one.labels[0]], own)
-            for one, own in zip(found, evidence, strict=True)
-        ]
+        found, evidence = self._engine.run(image, channels, self.backbone, chosen, True)
+        pairs = zip(found, evidence, strict=True)
+        return found, [Explanation(one, models[one.labels[0]], own) for one, own in pairs]
 
     def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Detections]:
         """`detect` for each image in order, with one image on each thread."""
@@ -208,9 +201,9 @@ class Detector(PicklesWithoutEngine):
         # A camera loop may fill the same array again while a thread still reads it.
         streamed = not isinstance(images, Sequence | np.ndarray)
         frames = (i.copy() if streamed and isinstance(i, np.ndarray) else i for i in images)
-        if is_spreading():
+        if is_distributing():
             batches = batched(map(portable, frames), _IMAGES_IN_A_TASK)
-            return chain.from_iterable(spread(_detect_batch, (self, options), batches))
+            return chain.from_iterable(distribute(_detect_batch, (self, options), batches))
         return map_in_order(lambda image: self.detect(image, **options), frames)
 
     def evaluate(
@@ -224,11 +217,12 @@ class Detector(PicklesWithoutEngine):
 
         `options` are those of `detect`.
         """
-        threshold, scores = DetectOptions.of(options).threshold, {}
+        threshold = DetectOptions.of(options).threshold
         dataset = as_dataset(data, boxes, labels).in_rgb(options.pop("channels", "rgb"))
-        options.pop("threshold", None)
-        for model, ranking in self.rankings(dataset, **options):
-            scores[model.name] = ranking.score(model.threshold if threshold is None else threshold)
+        scores = {
+            model.name: ranking.score(model.threshold if threshold is None else threshold)
+            for model, ranking in self.rankings(dataset, **options)
+        }
         images = [sample.image for sample in dataset]
         warn_of_training_images(images, [model.trained_on for model in self.models_])
         return Evaluation(scores)
@@ -238,7 +232,9 @@ class Detector(PicklesWithoutEngine):
         labels = labels_in(data, self._fitted_models())
         reader = self.reading_as(data)
         with showing_progress(self.verbose):
-            results = reader.detect_many([sample.image for sample in data], threshold=0, **options)
+            results = reader.detect_many(
+                [sample.image for sample in data], **options | {"threshold": 0}
+            )
             found = list(track(results, "detecting", len(data)))
         return [(model, Ranking.of_class(found, data, model, label)) for model, label in labels]
 
@@ -246,11 +242,6 @@ class Detector(PicklesWithoutEngine):
         """This detector, or a copy that takes the channel and page that `data` was loaded with."""
         plane = data.reading.plane
         return copy.copy(self).prepare(**plane) if plane else self
-
-    def _repr_html_(self) -> str | None:
-        from partwise.report.notebook import detector_html
-
-        return detector_html(self) if hasattr(self, "models_") else None
 
     @cached_property
     def _engine(self) -> Engine:

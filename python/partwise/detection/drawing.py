@@ -1,15 +1,12 @@
 """Detections on a picture."""
 
 import zlib
-from typing import TYPE_CHECKING
 
 from PIL import ImageDraw, ImageFont
 from PIL.Image import Image
 
-from partwise.data.images import ImageLike, to_picture
-
-if TYPE_CHECKING:
-    from partwise.detection.detections import Detections
+from partwise._util.arrays import Array
+from partwise.images.pixels import ImageLike, to_picture
 
 _COLOURS = [
     (255, 196, 0),
@@ -22,18 +19,20 @@ _COLOURS = [
 ]
 
 
-def draw(found: "Detections", image: ImageLike, parts: bool) -> Image:
+def draw(
+    image: ImageLike, boxes: Array, labels: Array, scores: Array, parts: Array | None
+) -> Image:
     picture = to_picture(image)
     canvas = ImageDraw.Draw(picture, "RGBA")
     line = max(2, round(max(picture.size) / 400))
     font = ImageFont.load_default(max(11, 6 * line))
-    for index in reversed(range(len(found))):
-        label, box = str(found.labels[index]), found.boxes[index].tolist()
+    for index in reversed(range(len(boxes))):
+        label, box = str(labels[index]), boxes[index].tolist()
         colour = _COLOURS[zlib.crc32(label.encode(errors="replace")) % len(_COLOURS)]
-        for part in found.parts[index] if parts else []:
+        for part in [] if parts is None else parts[index]:
             canvas.rectangle(part.tolist(), outline=(*colour, 130), width=max(1, line // 2))
         canvas.rectangle(box, outline=colour, width=line)
-        text = f"{label} {found.scores[index]:.2f}"
+        text = f"{label} {scores[index]:.2f}"
         _, _, width, height = canvas.textbbox((0, 0), text, font)
         x, y = max(min(box[0], picture.width - width - 4), 0), max(box[1] - height - 2, 0)
         canvas.rectangle((x, y, x + width + 4, y + height + 2), fill=colour)

@@ -1,22 +1,21 @@
-"""The core's detector, with the reading of images that each of its classes was trained on."""
+"""From an image to the core's detector: its pixels and any backbone map, as each class needs."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Floats, Frame
-from partwise.data.images import ImageLike, read_pixels
+from partwise._util.arrays import Floats, Frame
+from partwise.backbones.backbone import Networks, backbone_map, tokens_of
 from partwise.detection.detections import Detections
 from partwise.detection.options import DetectOptions
 from partwise.errors import PartwiseError
+from partwise.images.pixels import Deferred, ImageLike, read_pixels
 from partwise.models.types import ClassModel
-
-if TYPE_CHECKING:
-    from partwise.backbones.backbone import Network
 
 
 class _Group:
@@ -25,40 +24,25 @@ class _Group:
     def __init__(self, models: Sequence[ClassModel]) -> None:
         self._core = _core.Detector(models)
         self._names = np.array([model.name for model in models])
-        self._reading, self._embedding = models[0].reading, models[0].embedding
-        self._network: Network | None = None
-
-    def open_network(self, backbone: Any) -> None:
-        if self._embedding and not self._network:
-            from partwise.backbones.backbone import reopen_network
-
-            self._network = reopen_network(self._embedding.identity, backbone)
+        self.reading, self.embedding = models[0].reading, models[0].embedding
 
     def run(
-        self, image: ImageLike, channels: str, options: DetectOptions, keep_evidence: bool
+        self, frame: Frame, options: DetectOptions, keep_evidence: bool
     ) -> tuple[Detections, list[Floats]]:
-        frame: Frame
-        frame = pixels = read_pixels(image, channels, self._reading)
-        if self._embedding and self._network:
-            from partwise.backbones.backbone import supplied_map
-
-            frame = pixels, supplied_map(self._network, self._embedding, pixels)
         try:
-            found = self._core.detect(frame, options, keep_evidence=keep_evidence)
+            found = self._core.detect(frame, options, keep_evidence)
         except ValueError as error:
             raise PartwiseError(str(error)) from None
-        spans = pairwise([0, *found.part_counts.cumsum().tolist()])
-        part_boxes, scores = found.part_boxes, found.scores
-        parts = np.fromiter((part_boxes[first:end] for first, end in spans), object, len(scores))
+        spans, part_boxes = pairwise([0, *found.part_counts.cumsum().tolist()]), found.part_boxes
         detections = Detections(
             boxes=found.boxes,
-            scores=scores,
+            scores=found.scores,
             margins=found.margins,
             labels=self._names[found.labels],
             components=found.components,
             angles=found.angles,
-            parts=parts,
-            reading=self._reading,
+            parts=np.fromiter((part_boxes[first:end] for first, end in spans), object),
+            reading=self.reading,
         )
         return detections, found.evidence if keep_evidence else []
 
@@ -68,11 +52,7 @@ class Engine:
         alike = defaultdict(list)
         for model in models:
             alike[model.reading, model.embedding and model.embedding.key].append(model)
-        self._groups = [_Group(members) for members in alike.values()]
-
-    def open_networks(self, backbone: Any) -> None:
-        for group in self._groups:
-            group.open_network(backbone)
+        self._groups, self.networks = [_Group(members) for members in alike.values()], Networks()
 
     def run(
         self,
@@ -83,8 +63,20 @@ class Engine:
         keep_evidence: bool = False,
     ) -> tuple[Detections, list[Floats]]:
         """The detections and, if it was asked for, the evidence for each."""
-        self.open_networks(backbone)
-        results = [group.run(image, channels, options, keep_evidence) for group in self._groups]
+        # Groups share the pixels, and a network's pass, wherever they can.
+        pixels, tokens, results = {}, {}, []
+        for group in self._groups:
+            if (reading := group.reading) not in pixels:
+                pixels[reading] = read_pixels(image, channels, reading)
+            frame: Frame = pixels[reading]
+            if embedding := group.embedding:
+                key = reading, embedding.identity, embedding.side, embedding.square
+                if key not in tokens:
+                    network = self.networks.get(embedding.identity, backbone)
+                    given = Deferred(partial(np.asarray, frame))
+                    tokens[key] = tokens_of(network, given, embedding.side, embedding.square)
+                frame = pixels[reading], backbone_map(tokens[key], embedding)
+            results.append(group.run(frame, options, keep_evidence))
         if len(results) == 1:
             return results[0]
         found = Detections.join([own for own, _ in results])

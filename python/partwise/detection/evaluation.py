@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from partwise.arrays import Array
-from partwise.data.boxes import around_dots, overlaps
-from partwise.data.dataset import Dataset, Sample
+from partwise import _core
+from partwise._util.arrays import Array
+from partwise.data.boxes import around_dots
+from partwise.data.dataset import Dataset
+from partwise.data.sample import Sample
 from partwise.detection.detections import Detections
 from partwise.models.types import ClassModel, ClassScore
 
@@ -39,7 +41,7 @@ class Truth:
 def match(boxes: Array, truth: Truth) -> Array:
     """For each of `boxes`, which come best first, the index of its box in `truth`, or -1."""
     matches = np.full(len(boxes), -1)
-    shared = overlaps(boxes, truth.boxes, truth.crowd)
+    shared = _core.overlaps(boxes, truth.boxes, truth.crowd)
     # Any object that matches is preferred to any ignored box, and the last of equals wins.
     worth = np.where(shared >= MATCH_OVERLAP, shared + ~truth.ignored, 0)[:, ::-1]
     for index in np.flatnonzero(worth.any(axis=1)):

@@ -1,5 +1,6 @@
 """The object-to-class distances and kernels of Zhang, Zhen and Shao."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise._util.arrays import Array, Floats
+from partwise._util.seeds import RandomState, generator
 from partwise.errors import PartwiseError
 from partwise.learning.class_distances import DistanceRule, fit_exemplars
 from partwise.learning.labels import as_labels
-from partwise.seeds import RandomState, generator
 
 
+@dataclass(eq=False, repr=False)
 class ObjectToClass(TransformerMixin, BaseEstimator):
     """From samples x blocks x values to each sample's distance to each class, in each block.
 
@@ -35,22 +37,13 @@ class ObjectToClass(TransformerMixin, BaseEstimator):
     [[1.0, 25.0], [1.0, 16.0], [16.0, 4.0], [36.0, 4.0]]
     """
 
-    def __init__(
-        self,
-        variant: str = "nearest",
-        *,
-        metric: str = "euclidean",
-        anchors: int = 10,
-        k: int = 40,
-        m: int = 5,
-        random_state: RandomState = 0,
-    ) -> None:
-        self.variant = variant
-        self.metric = metric
-        self.anchors = anchors
-        self.k = k
-        self.m = m
-        self.random_state = random_state
+    variant: str = "nearest"
+    _: KW_ONLY
+    metric: str = "euclidean"
+    anchors: int = 10
+    k: int = 40
+    m: int = 5
+    random_state: RandomState = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Without labels, each sample is a class of its own."""
@@ -85,6 +78,7 @@ class ObjectToClass(TransformerMixin, BaseEstimator):
         return own
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ObjectToClassKernel(ObjectToClass):
     """The dot product of two samples' object-to-class distances, a block at a time.
 
@@ -92,21 +86,7 @@ class ObjectToClassKernel(ObjectToClass):
     prints it. The other parameters are those of `ObjectToClass`.
     """
 
-    def __init__(
-        self,
-        variant: str = "nearest",
-        *,
-        metric: str = "euclidean",
-        anchors: int = 10,
-        k: int = 40,
-        m: int = 5,
-        pooled: bool = False,
-        random_state: RandomState = 0,
-    ) -> None:
-        super().__init__(
-            variant, metric=metric, anchors=anchors, k=k, m=m, random_state=random_state
-        )
-        self.pooled = pooled
+    pooled: bool = False
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         self.vectors_ = self._fit_distances(X, y)

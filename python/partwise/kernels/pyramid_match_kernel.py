@@ -1,6 +1,7 @@
 """The pyramid match kernel of Grauman and Darrell, over sets of points."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -10,11 +11,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise._util.arrays import Array, Floats
+from partwise._util.seeds import RandomState, generator
+from partwise._util.threads import PicklesWithoutCaches, map_batched
 from partwise.errors import as_list, require_whole
-from partwise.learning.bins import as_sets, fit_bins
-from partwise.runtime import PicklesWithoutEngine, map_batched
-from partwise.seeds import RandomState, generator
+from partwise.learning.bins import BinOptions, as_sets, fit_bins
 
 Sets = Sequence[ArrayLike] | Array
 
@@ -26,7 +27,8 @@ class Matching(NamedTuple):
     """The sum of the pairs' Manhattan distances."""
 
 
-class PyramidMatchKernel(PicklesWithoutEngine, TransformerMixin, BaseEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class PyramidMatchKernel(BinOptions, PicklesWithoutCaches, TransformerMixin, BaseEstimator):
     """Compares unordered sets of points, of any sizes, in time linear in their size.
 
     Each set is an array of points x dimensions. A set has 1 with itself; an empty set has 0 with
@@ -49,31 +51,15 @@ class PyramidMatchKernel(PicklesWithoutEngine, TransformerMixin, BaseEstimator):
     (1.0, True)
     """
 
-    def __init__(
-        self,
-        bins: str = "auto",
-        *,
-        grids: int = 3,
-        levels: int | None = None,
-        finest: float | None = None,
-        words: int = 400,
-        random_state: RandomState = 0,
-    ) -> None:
-        self.bins = bins
-        self.grids = grids
-        self.levels = levels
-        self.finest = finest
-        self.words = words
-        self.random_state = random_state
+    words: int = 400
+    random_state: RandomState = 0
 
     def fit(self, X: Sets, y: Any = None) -> Self:
-        sets, rng = as_sets(as_list("X", X)), generator(self.random_state)
-        self.layout_ = fit_bins(
-            sets, self.bins, self.grids, self.levels, self.finest, self.words, rng
-        )
+        sets = as_sets(as_list("X", X))
+        self.layout_ = fit_bins(sets, self.bins, self, generator(self.random_state))
         self.n_features_in_ = self.layout_.dimensions
         self.__dict__.pop("_engine", None)
-        self.paths_ = map_batched(self.layout_.build().locate, sets)
+        self.paths_ = map_batched(self.layout_.bins.locate, sets)
         return self
 
     def fit_transform(self, X: Sets, y: Any = None) -> Floats:
@@ -106,7 +92,7 @@ class PyramidMatchKernel(PicklesWithoutEngine, TransformerMixin, BaseEstimator):
     @cached_property
     def _engine(self) -> tuple[_core.Bins, _core.PyramidMatch]:
         check_is_fitted(self)
-        bins = self.layout_.build()
+        bins = self.layout_.bins
         return bins, _core.PyramidMatch(bins, self.paths_)
 
 

@@ -1,6 +1,7 @@
 """The structure kernel of Wang, Xiong, Jiang and Zheng, over root, part and layout arrays."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +10,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise._util.arrays import Array, Floats
+from partwise._util.seeds import RandomState, generator
 from partwise.errors import PartwiseError, require_choice, require_number
-from partwise.learning.terms import BASE_KERNELS, fit_term
+from partwise.learning.bandwidths import BASE_KERNELS, fit_term
 from partwise.models.types import KernelTerm
-from partwise.seeds import RandomState, generator
 
 Objects = tuple[ArrayLike, ArrayLike, ArrayLike] | Sequence[Any] | Array
 
 
+@dataclass(eq=False, repr=False)
 class StructureKernel(TransformerMixin, BaseEstimator):
     """K(a, b) = k(F0, F0') + sum_i w_i k(Fi, Fi') + layout_weight sum_i exp(-g |gi - gi'|^2)
 
@@ -40,22 +42,13 @@ class StructureKernel(TransformerMixin, BaseEstimator):
     ((5, 5), 2.4)
     """
 
-    def __init__(
-        self,
-        base: str = "rbf",
-        *,
-        part_weights: ArrayLike | None = None,
-        layout_weight: float = 0.1,
-        gamma: float | None = None,
-        layout_gamma: float | None = None,
-        random_state: RandomState = 0,
-    ) -> None:
-        self.base = base
-        self.part_weights = part_weights
-        self.layout_weight = layout_weight
-        self.gamma = gamma
-        self.layout_gamma = layout_gamma
-        self.random_state = random_state
+    base: str = "rbf"
+    _: KW_ONLY
+    part_weights: ArrayLike | None = None
+    layout_weight: float = 0.1
+    gamma: float | None = None
+    layout_gamma: float | None = None
+    random_state: RandomState = 0
 
     def fit(self, X: Objects, y: Any = None) -> Self:
         require_choice("base", self.base, BASE_KERNELS)

@@ -3,7 +3,8 @@
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -12,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise._util.arrays import Array, Floats
+from partwise._util.threads import PicklesWithoutCaches, Result, map_in_order
 from partwise.errors import PartwiseError, require_choice, require_positive, require_whole
-from partwise.runtime import Result, map_in_order
 
 _MOST_UNIFORM_DIMENSIONS = 12
 _MOST_LEVELS = {"uniform": 30, "vocabulary": 5, "spatial": 8}
@@ -22,8 +23,20 @@ _BRANCHES = 10
 _POINTS_FOR_A_CENTRE = 40
 
 
+@dataclass(eq=False, repr=False)
+class BinOptions:
+    """`pw.kernels.PyramidMatchKernel` explains them."""
+
+    bins: str = "auto"
+    _: KW_ONLY
+    grids: int = 3
+    levels: int | None = None
+    finest: float | None = None
+    words: int = 800
+
+
 @dataclass(frozen=True, eq=False)
-class BinLayout:
+class BinLayout(PicklesWithoutCaches):
     kind: str
     dimensions: int
     levels: int
@@ -39,7 +52,8 @@ class BinLayout:
         if self.grids.shape[-1:] != (width,) or self.grids.ndim != 3 - (self.kind == "uniform"):
             raise ValueError("the bins' grids do not fit their dimensions")
 
-    def build(self) -> _core.Bins:
+    @cached_property
+    def bins(self) -> _core.Bins:
         if self.kind == "uniform":
             return _core.UniformBins(self.grids, self.finest, self.levels)
         if self.kind == "vocabulary":
@@ -71,14 +85,10 @@ def as_sets(sets: Sequence[object], dimensions: int | None = None, first: int = 
 
 
 def fit_bins(
-    sets: Sequence[Floats],
-    kind: str,
-    grids: int,
-    levels: int | None,
-    finest: float | None,
-    words: int,
-    rng: np.random.Generator,
+    sets: Sequence[Floats], kind: str, options: BinOptions, rng: np.random.Generator
 ) -> BinLayout:
+    """`kind` is `options.bins`, unless the caller knows better what "auto" should be."""
+    grids, levels, finest, words = options.grids, options.levels, options.finest, options.words
     require_choice("bins", kind, ("auto", "uniform", "vocabulary", "spatial"))
     require_whole("grids", grids, 1, 256)
     require_whole("words", words, 1, 65536)
@@ -144,15 +154,18 @@ def _for_each_grid(
 
 
 def _sample(sets: list[Floats], count: int, rng: np.random.Generator) -> Floats:
-    share = count / sum(map(len, sets))
+    fraction = count / sum(map(len, sets))
     return np.vstack(
-        [points[rng.permutation(len(points))[: math.ceil(share * len(points))]] for points in sets]
+        [
+            points[rng.permutation(len(points))[: math.ceil(fraction * len(points))]]
+            for points in sets
+        ]
     )
 
 
 def _cluster(points: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Array]:
     """Centres and labels. With too few points, centres repeat; the first of equals wins."""
-    # Centres that started on one point would share its neighbours by rounding alone.
+    # Centres that started on one point would divide its neighbours by rounding alone.
     distinct = np.unique(rng.permutation(points)[: 4 * count], axis=0)
     if len(distinct) <= count:
         return np.resize(distinct, (count, points.shape[1])), cdist(points, distinct).argmin(axis=1)
@@ -201,7 +214,9 @@ def _fit_spatial(
 ) -> BinLayout:
     dimensions = sets[0].shape[1]
     if dimensions < 3 or any(np.abs(points[:, -2:] - 0.5).max() > 0.501 for points in sets):
-        raise PartwiseError("spatial bins need points that end in their x and y, as shares in 0..1")
+        raise PartwiseError(
+            "spatial bins need points that end in their x and y, as fractions in 0..1"
+        )
 
     def vocabulary(rng: np.random.Generator) -> Floats:
         return _cluster(_sample(sets, _POINTS_FOR_A_CENTRE * words, rng)[:, :-2], words, rng)[0]

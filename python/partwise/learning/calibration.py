@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 
 _LEAST_SLOPE = 0.1
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise._util.arrays import Array, Floats
+from partwise._util.progress import track
+from partwise._util.threads import map_in_order
 from partwise.errors import require_choice, require_whole
-from partwise.progress import track
-from partwise.runtime import map_in_order
 
 VARIANTS = ("nearest", "anchors", "locality", "class-locality")
 _LLOYD_STEPS = 10

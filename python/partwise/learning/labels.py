@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 from partwise.errors import PartwiseError, counted
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise._util.arrays import Array, Floats
 
 _BANDWIDTH_SAMPLE = 500
 

@@ -1,26 +1,32 @@
 """The kernel SVM, over a precomputed Gram matrix."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Array, Floats
+from partwise._util.arrays import Array, Floats
+from partwise.errors import warn
 
 FOLDS = 5
 
 
 @dataclass(frozen=True)
-class KernelSvm:
-    """margin(x) = coefficients . K(x, examples) + intercept"""
+class SolverOptions:
+    """cpp/include/partwise/svm.h explains them."""
+
+    tolerance: float = 0.01
+    bias_feature: float = 1.0
+    max_passes: int = 1000
+
+
+class KernelSvm(NamedTuple):
+    """margin(x) = coefficients . (K(x, examples) + 1)"""
 
     coefficients: Floats
     margins: Floats
     """Of the examples; out of sample for those of zero cost."""
-
-    @property
-    def intercept(self) -> float:
-        return float(self.coefficients.sum())
 
 
 def fit_svm(
@@ -32,8 +38,17 @@ def fit_svm(
     """
     labels = np.where(positive, 1, -1).astype(np.float32)
     multipliers = np.zeros_like(labels) if start is None else start * labels
-    margins, multipliers = _core.fit_kernel_svm(gram, labels, costs, multipliers, tolerance, 1.0)
-    return KernelSvm(multipliers * labels, margins)
+    svm = _core.fit_kernel_svm(gram, labels, costs, multipliers, SolverOptions(tolerance))
+    warn_if_unfinished(svm)
+    return KernelSvm(svm.multipliers * labels, svm.margins)
+
+
+def warn_if_unfinished(svm: _core.SvmSolution) -> None:
+    if not svm.converged:
+        warn(
+            "an SVM's solver ran out of passes before it converged, so the model may be less "
+            "accurate; look for equal examples with different labels, or lower C"
+        )
 
 
 def ranking_quality(margins: Array, signs: Array) -> float:

@@ -18,12 +18,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
+from partwise._util.files import PathLike, replacing
 from partwise.errors import PartwiseError, shown
-from partwise.files import PathLike, replacing
+from partwise.models.migration import migrated
 
 FORMAT_VERSION = 3
-"""Earlier formats lack only fields that have defaults."""
 _PLAIN_TYPES = {int: (int, bool), float: (float, int, bool), bool: (bool, int), str: (str,)}
 Record = TypeVar("Record")
 
@@ -46,7 +46,7 @@ class Archive:
     """A file's content, checked but not yet interpreted."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         try:
             with safe_open(path, framework="numpy") as file:
                 header = json.loads((file.metadata() or {})["partwise"])
@@ -60,9 +60,18 @@ class Archive:
                 raise ValueError("its checksum does not match")
             self.kind: str = header["kind"]
             self._model = header["model"]
+            if header["format"] < FORMAT_VERSION:
+                self._model = migrated(self._model, self._tensors)
         except PartwiseError:
             raise
-        except (SafetensorError, ValueError, KeyError, TypeError, RecursionError) as error:
+        except (
+            SafetensorError,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+        ) as error:
             raise self.damaged(error) from None
 
     def read(self, expected: type[Record], key: str | None = None) -> Record:
@@ -76,7 +85,7 @@ class Archive:
     def damaged(self, cause: object) -> PartwiseError:
         cause = str(cause).partition("\n")[0][:200]
         return PartwiseError(
-            f"{self._path}: is damaged, or is no Partwise model ({cause}); copy or train it again"
+            f"{self.path}: is damaged, or is no Partwise model ({cause}); copy or train it again"
         )
 
 

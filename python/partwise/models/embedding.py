@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from partwise.arrays import Floats
+from partwise._util.arrays import Floats
 from partwise.errors import require_whole
 
 
@@ -26,7 +26,7 @@ class Identity:
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """How an image becomes a supplied map: resized, through the network, and reduced."""
+    """How an image becomes a backbone map: resized, through the network, and reduced."""
 
     identity: Identity
     side: int

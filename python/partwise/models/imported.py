@@ -16,20 +16,19 @@ def imported_class(
     padding: tuple[int, int],
     margin_threshold: float,
 ) -> ClassModel:
-    floor = min(-1.0, margin_threshold)
     star = StarModel(
         features,
         tuple(components),
         first_level=(1 - features.fine_octaves) * features.interval,
         padding=padding,
-        floor=floor,
+        min_margin=min(-1.0, margin_threshold),
     )
     threshold = 0.5 + 0.5 * math.tanh((_SLOPE * margin_threshold + _INTERCEPT) / 2)
     return ClassModel(
-        name,
-        pruned_without_data(star),
-        Suppression(overlap=1.0, cover=0.5),
-        _SLOPE,
-        _INTERCEPT,
-        threshold,
+        name=name,
+        star=pruned_without_data(star),
+        suppression=Suppression(overlap=1.0, cover=0.5),
+        slope=_SLOPE,
+        intercept=_INTERCEPT,
+        threshold=threshold,
     )

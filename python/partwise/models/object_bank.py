@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from partwise.arrays import Floats
+from partwise._util.arrays import Floats
 from partwise.errors import PartwiseError
 
 _FILTER = re.compile(r"\bw\[(\d+), *(\d+), *31\] *= *\[([^\]]*)\]")

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from partwise.arrays import Floats
+from partwise._util.arrays import Floats
 from partwise.data.formats.parsing import read_xml
 from partwise.errors import PartwiseError
 from partwise.models.imported import imported_class

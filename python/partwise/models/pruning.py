@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 from partwise.models.types import Component, StarModel
 
 _DEVIATIONS = 2.0
@@ -23,8 +23,8 @@ def with_cutoffs(component: Component, cutoffs: Iterable[float]) -> Component:
 def partial_margins(component: Component, cells: Array, displacements: Array) -> Array:
     """Windows x filters: the margin after the root, and after each part in turn."""
     filters = [component.root, *(part.weights for part in component.parts)]
-    stretches = np.split(cells, np.cumsum([f.size for f in filters])[:-1], axis=1)
-    gains = np.column_stack([s @ f.ravel() / 127 for s, f in zip(stretches, filters, strict=True)])
+    blocks = np.split(cells, np.cumsum([f.size for f in filters])[:-1], axis=1)
+    gains = np.column_stack([s @ f.ravel() / 127 for s, f in zip(blocks, filters, strict=True)])
     costs = np.array([(*part.deformation, part.scale_cost) for part in component.parts])
     gains[:, 1:] -= (displacements.reshape(len(cells), -1, 5) * costs).sum(axis=2)
     return component.bias + gains.cumsum(axis=1)
@@ -35,7 +35,7 @@ def pruned_without_data(model: StarModel) -> StarModel:
 
     On clutter, a window's partial margins and its final one are close to jointly normal. Each
     cutoff lies some deviations below the partial margin expected of a window that ends at
-    the floor. Windows that end higher pass with more room.
+    the minimum margin. Windows that end higher pass with more room.
     """
     return replace(model, components=tuple(_pruned(model, c) for c in model.components))
 
@@ -49,7 +49,7 @@ def _pruned(model: StarModel, component: Component) -> Component:
         replace(model, features=features, components=(plain,), first_level=0, padding=(1, 1))
     )
     pyramid = search.pyramid(_clutter(features.cell))
-    found = search.search(pyramid, -math.inf, math.inf, 1.0)
+    found = search.search(pyramid, -math.inf)
     if len(found) < 100:
         return component
     sample = found.take(np.arange(0, len(found), 1 + len(found) // _SAMPLED_WINDOWS))
@@ -57,7 +57,7 @@ def _pruned(model: StarModel, component: Component) -> Component:
     mean, covariance = partial.mean(axis=0), np.cov(partial.T)
     slopes = covariance[-1] / max(covariance[-1, -1], 1e-12)
     deviations = np.sqrt(np.maximum(np.diag(covariance) - slopes * covariance[-1], 0))
-    expected = mean + slopes * (model.floor - mean[-1])
+    expected = mean + slopes * (model.min_margin - mean[-1])
     return with_cutoffs(component, (expected - _DEVIATIONS * deviations)[:-1])
 
 

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Array, Floats, require_indices
-from partwise.data.images import PLAIN, Reading
+from partwise._util.arrays import Array, Floats, require_indices
 from partwise.errors import require_number, require_positive
+from partwise.images.pixels import PLAIN, ReadOptions
 from partwise.models.embedding import Embedding
 
 
@@ -21,7 +21,7 @@ class FeatureSpec:
     border: bool = False
     colour: bool = False
     soft_bins: bool = False
-    supplied: int = 0
+    backbone_channels: int = 0
     hog: bool = True
     shrink: int = 0
 
@@ -31,7 +31,7 @@ class FeatureSpec:
 
     @property
     def channels(self) -> int:
-        return self.hog_channels + self.supplied
+        return self.hog_channels + self.backbone_channels
 
     def unit(self, level: int) -> float:
         return self.cell * 2 ** (level / self.interval + self.shrink)
@@ -91,9 +91,9 @@ class StarModel:
     first_level: int
     padding: tuple[int, int]
     min_cells: float = 5.0
-    max_shift: int = 4
+    max_shift: int | None = 4
     scale_radius: int = 0
-    floor: float = -1.0
+    min_margin: float = -1.0
 
     @property
     def min_size(self) -> float:
@@ -122,15 +122,17 @@ class Quantised:
 
 @dataclass(frozen=True)
 class View:
-    size: tuple[int, int]
+    kind: Literal["cells", "layout", "aspect", "margin"]
     part: int = -1
+    size: tuple[int, int] = (1, 1)
     zoom: float = 1.0
     first_channel: int = 0
     channels: int = 32
 
     @property
     def length(self) -> int:
-        return self.size[0] * self.size[1] * self.channels
+        cells = self.size[0] * self.size[1] * self.channels
+        return {"cells": cells, "layout": 3}.get(self.kind, 1)
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,7 @@ class KernelTerm:
 @dataclass(frozen=True, eq=False)
 class Projection:
     name: str
-    first: int
+    view: View
     basis: Quantised
     centre: Floats
     term: KernelTerm
@@ -152,21 +154,21 @@ class Projection:
 
 @dataclass(frozen=True, eq=False)
 class KernelModel:
-    thinning: float
-    views: tuple[View, ...]
     projections: tuple[Projection, ...]
     support: Quantised
     coefficients: Floats
     intercepts: Floats
-    support_images: Array
-    """For each support vector, its image as an index into `image_names`."""
-    support_boxes: Floats
-    image_names: tuple[str, ...]
+    pre_nms_iou: float = 1.0
+    support_images: Array | None = None
+    """For each of a detector's support vectors, its image as an index into `image_names`."""
+    support_boxes: Floats | None = None
+    image_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         count = len(self.support.codes)
-        require_indices("support_images", self.support_images, (count,), len(self.image_names))
-        if self.support_boxes.shape != (count, 4):
+        if self.support_images is not None:
+            require_indices("support_images", self.support_images, (count,), len(self.image_names))
+        if self.support_boxes is not None and self.support_boxes.shape != (count, 4):
             raise ValueError("each support vector must have a box")
 
 
@@ -191,7 +193,7 @@ class ClassScore:
     """The same with its sign."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ClassModel:
     name: str
     star: StarModel
@@ -204,7 +206,7 @@ class ClassModel:
     """Out of fold, for a model that was trained here."""
     rotations: int = 1
     stretch: int = 0
-    reading: Reading = PLAIN
+    reading: ReadOptions = PLAIN
     embedding: Embedding | None = None
     trained_on: Array | None = None
     """The fingerprints of the training images."""
@@ -219,5 +221,7 @@ class ClassModel:
             require_positive("point_size", self.point_size)
         if self.validation_ranking is not None and self.validation_ranking.shape[1:] != (2,):
             raise ValueError("its ranking is not scores and hits")
-        if self.star.features.supplied != (len(self.embedding.basis) if self.embedding else 0):
+        if self.star.features.backbone_channels != (
+            len(self.embedding.basis) if self.embedding else 0
+        ):
             raise ValueError("its filters do not fit its backbone")

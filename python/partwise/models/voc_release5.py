@@ -8,7 +8,7 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 from partwise.errors import PartwiseError
 from partwise.models.imported import imported_class
 from partwise.models.types import ClassModel, Component, FeatureSpec, Part, mirror_cells
@@ -93,14 +93,14 @@ class _Reader:
         bias, prior = self._bias(rule), self._prior(rule, 0)
         numbers, parts = [], []
         for symbol, (x, y, down) in zip(np.atleast_1d(rule.rhs), anchors.tolist(), strict=True):
-            number, moves = self._filter_of(symbol)
+            number, deformation = self._filter_of(symbol)
             entry = np.atleast_1d(self._model.filters)[number]
             weights = self._block(entry).astype(np.float32)
             ax, bx, ay, by = 10 * _RIGID, 0.0, 10 * _RIGID, 0.0
-            if moves is not None:
-                bias, prior = bias + self._bias(moves), prior + self._prior(moves, down)
-                ax, bx, ay, by = self._block(getattr(moves, "def")).ravel().tolist()
-                bx = -bx if getattr(moves, "def").flip else bx
+            if deformation is not None:
+                bias, prior = bias + self._bias(deformation), prior + self._prior(deformation, down)
+                ax, bx, ay, by = self._block(getattr(deformation, "def")).ravel().tolist()
+                bx = -bx if getattr(deformation, "def").flip else bx
             numbers.append(number)
             parts.append(
                 Part(

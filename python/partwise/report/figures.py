@@ -11,14 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 from partwise.classification.evaluation import ClassifierEvaluation
 from partwise.data.dataset import Dataset, require_classes
 from partwise.detection.detector import Detector
 from partwise.detection.explanation import Explanation
 from partwise.errors import PartwiseError, listing, require_choice
-from partwise.learning.shares import summed_by_term, terms_apart
 from partwise.models.types import ClassModel, Component, StarModel
+from partwise.parts.contributions import contributions, summed_by_name
 from partwise.report.pictures import crop_of_case, hog_picture
 from partwise.report.review import KINDS, Review, review
 
@@ -27,7 +27,7 @@ _BLUE, _RED = "#2b6cb0", "#c53030"
 
 
 def components(detector: Detector, label: str | None = None) -> list[Figure]:
-    """For each component but the mirror images: its root, its parts, and what their moves cost."""
+    """For each component but the mirror images: its root, parts and deformation costs."""
     star = _class_of(detector, label).star
     return [_component(star, one) for one in star.components if not one.mirrored]
 
@@ -36,9 +36,8 @@ def part_weights(detector: Detector, label: str | None = None) -> Figure:
     """Each term's share of the machine's squared weights, and so of what it decides by."""
     model = _class_of(detector, label)
     if kernel := model.kernel:
-        weights = kernel.coefficients[0]
-        apart = terms_apart(kernel.projections, kernel.support, kernel.support.values())
-        norms = summed_by_term(kernel.projections, (weights * (gram @ weights) for gram in apart))
+        by_support = contributions(kernel, kernel.support.values())
+        norms = summed_by_name(kernel, (kernel.coefficients[0] @ own for own in by_support))
     else:
         own = model.star.components
         norms = {"root": sum(float((c.root**2).sum()) for c in own)}
@@ -162,7 +161,7 @@ def _bars(values: dict[str, float], caption: str) -> Figure:
 def _component(star: StarModel, component: Component) -> Figure:
     rows, columns = component.root.shape[:2]
     titles = ["root", "parts", "cost of moving"][: 3 if component.parts else 1]
-    titles += ["backbone"] * bool(star.features.supplied)
+    titles += ["backbone"] * bool(star.features.backbone_channels)
     width = 2.8 * min(1, max(columns / rows, 0.5))
     figure = _figure(width * len(titles), width * rows / columns + 0.35)
     panels = dict(zip(titles, figure.subplots(1, len(titles), squeeze=False)[0], strict=True))
@@ -170,7 +169,7 @@ def _component(star: StarModel, component: Component) -> Figure:
     panels["root"].imshow(hog_picture(component.root), cmap="gray", extent=whole)
     if component.parts:
         _parts(star, component, panels["parts"], panels["cost of moving"])
-    if star.features.supplied:
+    if star.features.backbone_channels:
         strength = np.linalg.norm(component.root[..., star.features.hog_channels :], axis=2)
         panels["backbone"].imshow(strength, cmap="magma", extent=whole)
     for title, axes in panels.items():
@@ -182,8 +181,8 @@ def _component(star: StarModel, component: Component) -> Figure:
 
 def _parts(star: StarModel, component: Component, filters: Axes, costs: Axes) -> None:
     glyphs = [hog_picture(part.weights) for part in component.parts]
-    # A move is the anchor less the placement.
-    dy, dx = np.mgrid[1:-1:25j, 1:-1:25j] * star.max_shift
+    # A displacement is the anchor less the placement.
+    dy, dx = np.mgrid[1:-1:25j, 1:-1:25j] * min(star.max_shift or 8, 8)
     prices = [
         ax * dx**2 + bx * dx + ay * dy**2 + by * dy
         for ax, bx, ay, by in (part.deformation for part in component.parts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import singledispatch
 
 import numpy as np
 
@@ -21,7 +22,13 @@ _PICTURES = 6
 _ROWS = 30
 
 
-def dataset_html(data: Dataset) -> str:
+@singledispatch
+def html_of(_: object) -> str | None:
+    return None
+
+
+@html_of.register
+def _dataset(data: Dataset) -> str:
     sizes, pictures = box_sizes(data), []
     nothing = Detections.of_whole_image((1, 1), "", 0, data.reading)[:0]
     for sample in [sample for sample in data if len(sample.boxes)][:_PICTURES]:
@@ -39,7 +46,8 @@ def dataset_html(data: Dataset) -> str:
     )
 
 
-def labelled_images_html(data: LabelledImages) -> str:
+@html_of.register
+def _labelled_images(data: LabelledImages) -> str:
     pictures = []
     for index in np.unique(data.labels, return_index=True)[1][:_PICTURES]:
         with suppress(PartwiseError):
@@ -48,7 +56,10 @@ def labelled_images_html(data: LabelledImages) -> str:
     return _summary(heading, ["class", "images"], list(data.classes.items()), pictures)
 
 
-def detector_html(detector: Detector) -> str:
+@html_of.register
+def _detector(detector: Detector) -> str | None:
+    if not hasattr(detector, "models_"):
+        return None
     rows = [
         [
             model.name,
@@ -66,7 +77,8 @@ def detector_html(detector: Detector) -> str:
     )
 
 
-def detections_html(found: Detections) -> str:
+@html_of.register
+def _detections(found: Detections) -> str:
     rows = [
         [label, f"{score:.3f}", *map(round, box)]
         for label, score, box in zip(found.labels, found.scores, found.boxes.tolist(), strict=True)

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
+from partwise._util.files import PathLike, replacing
+from partwise._util.threads import map_in_order
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
-from partwise.data.images import ImageLike
-from partwise.data.photos import fingerprint, short_name, warn_of_training_images
 from partwise.detection.detector import Detector, as_dataset
 from partwise.errors import PartwiseError, shown
-from partwise.files import PathLike, replacing
+from partwise.images.photos import fingerprint, short_name, warn_of_training_images
+from partwise.images.pixels import ImageLike
 from partwise.models.types import ClassModel
 from partwise.report import figures
 from partwise.report.pictures import crop, crop_of_case, data_uri, hog_picture, thumbnail
 from partwise.report.rendering import render
-from partwise.report.review import KINDS, Case, Review, explained, review
-from partwise.runtime import map_in_order
+from partwise.report.review import KINDS, Case, Review, review
 
 _MISTAKES = 12
 _REASONS = 3
@@ -89,11 +89,7 @@ def _classes(
         warn_of_training_images(_images_of(data), [model.trained_on for model in detector.models_])
     return [
         _learned(detector, model)
-        | (
-            _results(detector, reviews[model.name], training, options)
-            if model.name in reviews
-            else {}
-        )
+        | (_results(reviews[model.name], training) if model.name in reviews else {})
         for model in detector.models_
     ]
 
@@ -109,11 +105,11 @@ def _learned(detector: Detector, model: ClassModel) -> dict[str, Any]:
     }
 
 
-def _results(detector: Detector, own: Review, training: Any, options: Any) -> dict[str, Any]:
+def _results(own: Review, training: Any) -> dict[str, Any]:
     ranking, find = own.ranking, _lookup(training)
 
     def card(case: Case) -> dict[str, Any]:
-        explanation = explained(case, detector, **options).explanation
+        explanation = case.explanation
         supports = [
             (
                 support,

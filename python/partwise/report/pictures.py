@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
-from partwise.arrays import Array
-from partwise.data.images import PLAIN, ImageLike, Reading, to_picture
+from partwise._util.arrays import Array
+from partwise.images.pixels import PLAIN, ImageLike, ReadOptions, to_picture
 from partwise.report.review import Case
 
 _GLYPH = 24
@@ -41,7 +41,7 @@ def crop(
     image: ImageLike,
     box: Array,
     side: int,
-    reading: Reading = PLAIN,
+    reading: ReadOptions = PLAIN,
     outlines: Sequence[tuple[Array, tuple[int, ...], int]] = (),
 ) -> Image.Image:
     """A square around `box`."""
@@ -62,7 +62,7 @@ def crop(
     return picture
 
 
-def thumbnail(image: ImageLike, side: int, reading: Reading = PLAIN) -> Image.Image:
+def thumbnail(image: ImageLike, side: int, reading: ReadOptions = PLAIN) -> Image.Image:
     picture = to_picture(reading.of(image))
     picture.thumbnail((side, side))
     return picture

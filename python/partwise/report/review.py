@@ -1,23 +1,26 @@
 """A detector's results on labelled images, sorted into the cases worth looking at."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from partwise.arrays import Array
-from partwise.data.boxes import areas, intersections, overlaps
-from partwise.data.dataset import Dataset, Sample
-from partwise.data.images import ImageLike
-from partwise.data.photos import short_name
+from partwise import _core
+from partwise._util.arrays import Array
+from partwise._util.progress import track
+from partwise._util.threads import map_in_order
+from partwise.data.dataset import Dataset
+from partwise.data.sample import Sample
 from partwise.detection.detections import Detections
 from partwise.detection.detector import Detector, labels_in
 from partwise.detection.evaluation import Ranking, Truth, match
 from partwise.detection.explanation import Explanation
 from partwise.detection.options import DetectOptions
+from partwise.images.photos import short_name
+from partwise.images.pixels import ImageLike
 from partwise.models.types import ClassModel
-from partwise.progress import track
 
 KINDS = {
     "hits": "Best hits",
@@ -58,63 +61,48 @@ class Review:
 def review(detector: Detector, data: Dataset, **options: Any) -> list[Review]:
     """One for each class that `data` holds. `options` are those of `detect`."""
     detector, chosen = detector.reading_as(data), DetectOptions.of(options).threshold
-    options.pop("threshold", None)
-    results = detector.detect_many([sample.image for sample in data], threshold=0, **options)
-    found = list(track(results, "detecting", len(data)))
-    reviews = []
-    for model, label in labels_in(data, detector.models_):
-        threshold = model.threshold if chosen is None else chosen
-        cases: dict[str, list[Case]] = {kind: [] for kind in KINDS}
-        for index, (sample, own) in enumerate(zip(data, found, strict=True)):
-            for kind, case in _cases(sample, index, own, model, label, threshold):
-                cases[kind].append(case)
-        shown = {
-            kind: sorted(own, key=lambda case: case.score, reverse=kind != "misses")[:_SHOWN]
-            for kind, own in cases.items()
-        }
-        ranking = Ranking.of_class(found, data, model, label)
-        counts = {kind: len(own) for kind, own in cases.items()}
-        reviews.append(Review(model, threshold, ranking, shown, counts))
-    return reviews
-
-
-def explained(case: Case, detector: Detector, **options: Any) -> Case:
-    if not len(case.found):
-        return case
+    pairs, found = labels_in(data, detector.models_), []
+    thresholds = [model.threshold if chosen is None else chosen for model, _ in pairs]
+    cases = [{kind: list[Case]() for kind in KINDS} for _ in pairs]
+    counts = [Counter(dict.fromkeys(KINDS, 0)) for _ in pairs]
     options["threshold"] = 0
-    every = detector.explain(case.image, **options)
-    distances = [
-        np.abs(one.detection.boxes - case.found.boxes).max()
-        if one.detection.labels == case.found.labels
-        else np.inf
-        for one in every
+    results = map_in_order(lambda s: detector.detect_and_explain(s.image, **options), data)
+    for index, (detections, explanations) in enumerate(track(results, "detecting", len(data))):
+        found.append(detections)
+        for i, (model, label) in enumerate(pairs):
+            sample, own = data[index], np.flatnonzero(detections.labels == model.name)
+            truth, name = Truth.of(sample, label, model.point_size), short_name(sample.image, index)
+            for kind, which, boxes in _cases(sample, truth, detections[own], thresholds[i]):
+                why = explanations[own[which[0]]] if len(which) else None
+                cases[i][kind].append(Case(sample.image, name, detections[own[which]], boxes, why))
+                counts[i][kind] += 1
+            for kind, kept in cases[i].items():  # Explanations are too large to keep them all.
+                kept[:] = sorted(kept, key=lambda case: case.score, reverse=kind != "misses")[
+                    :_SHOWN
+                ]
+    return [
+        Review(
+            model, thresholds[i], Ranking.of_class(found, data, model, label), cases[i], counts[i]
+        )
+        for i, (model, label) in enumerate(pairs)
     ]
-    return replace(case, explanation=every[int(np.argmin(distances))])
 
 
 def _cases(
-    sample: Sample, index: int, found: Detections, model: ClassModel, label: str, threshold: float
-) -> Iterator[tuple[str, Case]]:
-    found, truth = found[found.labels == model.name], Truth.of(sample, label, model.point_size)
-    accepted = found[found.scores >= np.float32(threshold)]
-    matches = match(accepted.boxes, truth)
-    covered = np.hstack(
-        [
-            intersections(accepted.boxes, truth.boxes) / areas(accepted.boxes)[:, None],
-            overlaps(accepted.boxes, sample.boxes),
-        ]
-    ).max(axis=1, initial=0)
-
-    def case(one: Detections, boxes: Array) -> Case:
-        return Case(sample.image, short_name(sample.image, index), one, boxes)
-
-    for one, own, share in zip(accepted, matches, covered, strict=True):
+    sample: Sample, truth: Truth, found: Detections, threshold: float
+) -> Iterator[tuple[str, Array, Array]]:
+    """Each one's kind, its index among `found` if it has one, and the labelled boxes around it."""
+    accepted = found.boxes[found.scores >= np.float32(threshold)]
+    matches = match(accepted, truth)
+    within = _core.overlaps(accepted, truth.boxes, np.ones(len(truth.boxes), bool))
+    covered = np.hstack([within, _core.overlaps(accepted, sample.boxes)]).max(axis=1, initial=0)
+    for i, own in enumerate(matches):
         if own < 0:
-            alone = share < _NEAR and one.scores[0] >= _CONFIDENT
-            near = truth.boxes[overlaps(one.boxes, truth.boxes)[0] > 0.1]
-            yield "unlabelled" if alone else "false alarms", case(one, near)
+            alone = covered[i] < _NEAR and found.scores[i] >= _CONFIDENT
+            near = truth.boxes[_core.overlaps(accepted[[i]], truth.boxes)[0] > 0.1]
+            yield "unlabelled" if alone else "false alarms", np.array([i]), near
         elif not truth.ignored[own]:
-            yield "hits", case(one, truth.boxes[[own]])
+            yield "hits", np.array([i]), truth.boxes[[own]]
     for own in np.setdiff1d(np.flatnonzero(~truth.ignored), matches):
-        attempts = np.flatnonzero(overlaps(found.boxes, truth.boxes[[own]])[:, 0] > _NEAR)
-        yield "misses", case(found[attempts[:1]], truth.boxes[[own]])
+        attempts = np.flatnonzero(_core.overlaps(found.boxes, truth.boxes[[own]])[:, 0] > _NEAR)
+        yield "misses", attempts[:1], truth.boxes[[own]]

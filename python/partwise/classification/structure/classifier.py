@@ -1,34 +1,27 @@
 """The scikit-learn face of the structure kernel."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
 
 from partwise import _core
-from partwise.arrays import Array, Floats, require_indices
+from partwise._util.arrays import Array, Floats, require_indices
+from partwise._util.clusters import distribute
+from partwise._util.progress import track
+from partwise._util.threads import map_batched
 from partwise.classification.base import Classifier, Labelled
 from partwise.classification.structure.cutouts import Cutout
-from partwise.classification.structure.recogniser import Recogniser, RecogniserRunner
-from partwise.classification.structure.training import Settings, train_recogniser
+from partwise.classification.structure.options import StructureOptions
+from partwise.classification.structure.recogniser import Recogniser
+from partwise.classification.structure.training import train_recogniser
+from partwise.classification.terms.base import TermScores
+from partwise.classification.terms.whole_image import WholeImageGram, WholeImageTerm
 from partwise.classification.verdict import Verdict
-from partwise.classification.whole_image import WholeImageTerm, draft_whole_image
-from partwise.errors import (
-    require_choice,
-    require_flag,
-    require_number,
-    require_positive,
-    require_whole,
-)
 from partwise.features import hog
 from partwise.learning.one_against_rest import fit_one_against_rest
-from partwise.learning.terms import BASE_KERNELS
-from partwise.progress import track
-from partwise.runtime import map_batched
-from partwise.seeds import RandomState
-from partwise.spreading import spread
 
 _LEAST_IN_A_COMPONENT = 10
 _WHOLE_IMAGE_WEIGHT = 3.0
@@ -42,7 +35,8 @@ class StructureState:
     """With a backbone, those of the machine over the whole image."""
 
 
-class StructureKernelClassifier(Classifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class StructureKernelClassifier(Classifier[StructureState], StructureOptions):
     """Classifies cut-out images with a part model and a structure kernel for each class.
 
     Parameters
@@ -73,48 +67,10 @@ class StructureKernelClassifier(Classifier):
 
     KIND = "structure"
     State = StructureState
-
-    def __init__(
-        self,
-        form: str = "structure",
-        *,
-        base: str = "rbf",
-        parts: int = 4,
-        scale_radius: int = 1,
-        placement: str = "filters",
-        part_weights: str = "uniform",
-        layout_weight: float = 0.02,
-        components: int = 1,
-        cluster_by: str = "shape",
-        background: Any = "background",
-        C: float = 3.0,
-        mirror: bool = True,
-        colour: bool = True,
-        soft_bins: bool = True,
-        backbone: Any = None,
-        channels: str = "rgb",
-        random_state: RandomState = 0,
-    ) -> None:
-        self.form = form
-        self.base = base
-        self.parts = parts
-        self.scale_radius = scale_radius
-        self.placement = placement
-        self.part_weights = part_weights
-        self.layout_weight = layout_weight
-        self.components = components
-        self.cluster_by = cluster_by
-        self.background = background
-        self.C = C
-        self.mirror = mirror
-        self.colour = colour
-        self.soft_bins = soft_bins
-        self.backbone = backbone
-        self.channels = channels
-        self.random_state = random_state
+    background: Any = "background"
 
     def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[StructureState, Array]:
-        settings, count = self._settings(), len(data.codes)
+        self._validate_options()
         cutouts = map_batched(Cutout.of, data.inputs)
         labels = [i for i, name in enumerate(data.classes.tolist()) if name != self.background]
         clusters = [
@@ -122,68 +78,58 @@ class StructureKernelClassifier(Classifier):
             for label in labels
             for members in self._clusters(cutouts, np.flatnonzero(data.codes == label), rng)
         ]
-        job = cutouts, data.codes, data.folds, settings, self.mirror
-        trained = list(track(spread(_train, job, clusters), "training", len(clusters)))
-        recognisers = tuple(recogniser for recogniser, _ in trained)
-        margins = _by_class([(one.label, own[:count]) for one, own in trained], len(data.classes))
+        # Without the backbone, which need not survive the way to a worker.
+        options = StructureOptions(
+            **{f.name: getattr(self, f.name) for f in fields(StructureOptions)}
+        )
+        job = cutouts, data.codes, data.folds, options
+        trained = list(track(distribute(_train, job, clusters), "training", len(clusters)))
+        recognisers, own = zip(*trained, strict=True)
+        margins = _by_class(recognisers, np.column_stack(own), len(data.classes))
         if self.backbone is None:
             return StructureState(recognisers), margins
-        drafts = [draft_whole_image(data.inputs, rng)]
-        whole = fit_one_against_rest(drafts, data.codes, data.folds, None)
-        state = StructureState(recognisers, whole.terms[0], whole.intercepts)
-        return state, margins + _WHOLE_IMAGE_WEIGHT * whole.margins
-
-    def _validate_state(self) -> None:
-        state, shape = self.state_, (len(self.classes_), len(self.common_.validation_codes))
-        labels = np.array([one.label for one in state.recognisers])
-        require_indices("the recognisers' labels", labels, labels.shape, shape[0])
-        if len(set(labels.tolist())) < shape[0] - 1:
-            raise ValueError("only the background may lack a recogniser")
-        if state.whole_image and state.whole_image.coefficients.shape != shape:
-            raise ValueError("its weights do not fit its classes and training images")
-
-    def _prepare(self) -> tuple[list[RecogniserRunner], Callable[[Sequence[Any]], Array]]:
-        state, classes = self.state_, len(self.classes_)
-        scorer = state.whole_image and state.whole_image.scorer()
-
-        def whole_image(inputs: Sequence[Any]) -> Array:
-            if scorer is None:
-                return np.zeros((len(inputs), classes))
-            return _WHOLE_IMAGE_WEIGHT * (scorer(inputs) + state.intercepts)
-
-        return [RecogniserRunner(recogniser) for recogniser in state.recognisers], whole_image
+        whole = WholeImageGram(data.inputs, rng)
+        svms = fit_one_against_rest([whole.gram], data.codes, data.folds, None)
+        state = StructureState(recognisers, whole.fitted(svms.coefficients[0]), svms.intercepts)
+        return state, margins + _WHOLE_IMAGE_WEIGHT * svms.margins
 
     def _margins(self, inputs: Sequence[Any]) -> Array:
-        (runners, whole_image), cutouts = self._engine, map_batched(Cutout.of, inputs)
-        margins = [(one.label, one.margins(cutouts)) for one in runners]
-        return _by_class(margins, len(self.classes_)) + whole_image(inputs)
+        return self._run(inputs)[0]
 
-    def _explain(self, inputs: Sequence[Any], verdicts: list[Verdict], codes: Array) -> None:
-        runners, whole_image = self._engine
-        for image, verdict, code in zip(inputs, verdicts, codes, strict=True):
-            own, cutout = [one for one in runners if one.label == code], Cutout.of(image)
-            terms = max(
-                (one.terms(cutout) for one in own or runners), key=lambda t: sum(t.values())
-            )
-            verdict.terms.update({name: value if own else -value for name, value in terms.items()})
-            if term := self.state_.whole_image:
-                verdict.terms["whole image"] = float(whole_image([image])[0, code])
-                verdict.matches[:] = self._most_similar(term.similarities()([image])[0])
+    def _verdicts(self, inputs: Sequence[Any]) -> list[Verdict]:
+        (margins, windows, whole), recognisers = self._run(inputs), self.state_.recognisers
+        verdicts = []
+        for i, (best, found) in enumerate(zip(margins.argmax(axis=1), windows, strict=True)):
+            own = [k for k, one in enumerate(recognisers) if one.label == best]
+            k = max(own or range(len(found)), key=lambda k: found[k].margins[0])
+            terms = {name: v if own else -v for name, v in recognisers[k].terms(found[k]).items()}
+            verdicts.append(Verdict(self.classes_[best].item(), float(margins[i, best]), terms))
+            if whole and whole.similarities is not None:
+                terms["whole image"] = float(whole.margins[i, best])
+                verdicts[-1].matches[:] = self._most_similar(whole.similarities[i])
+        return verdicts
 
-    def _settings(self) -> Settings:
-        require_choice("form", self.form, ("structure", "root", "dpm", "max"))
-        require_choice("base", self.base, BASE_KERNELS)
-        require_choice("placement", self.placement, ("filters", "kernel"))
-        require_choice("part_weights", self.part_weights, ("uniform", "learned"))
-        require_choice("cluster_by", self.cluster_by, ("shape", "appearance"))
-        require_whole("parts", self.parts, 0, 16)
-        require_whole("scale_radius", self.scale_radius, 0, 6)
-        require_whole("components", self.components, 1, 32)
-        require_positive("C", self.C)
-        require_number("layout_weight", self.layout_weight, 0, 1e12)
-        for name in ("mirror", "colour", "soft_bins"):
-            require_flag(name, getattr(self, name))
-        return Settings(*(getattr(self, field.name) for field in fields(Settings)))
+    def _run(
+        self, inputs: Sequence[Any]
+    ) -> tuple[Array, list[list[_core.Candidates]], TermScores | None]:
+        """The margins; each recogniser's window on each input; and the whole image's scores."""
+        state, cutouts = self.state_, map_batched(Cutout.of, inputs)
+        # One recogniser at a time keeps its support vectors in the cache.
+        found = [map_batched(one.recognise, cutouts) for one in state.recognisers]
+        own = np.array([[window.margins[0] for window in windows] for windows in found]).T
+        margins, whole = _by_class(state.recognisers, own, len(self.classes_)), None
+        if state.whole_image:
+            whole = state.whole_image.score(inputs)
+            whole = replace(whole, margins=_WHOLE_IMAGE_WEIGHT * (whole.margins + state.intercepts))
+            margins += whole.margins
+        return margins, list(map(list, zip(*found, strict=True))), whole
+
+    def _validate_state(self) -> None:
+        labels = np.array([one.label for one in self.state_.recognisers])
+        require_indices("the recognisers' labels", labels, labels.shape, len(self.classes_))
+        if len(set(labels.tolist())) < len(self.classes_) - 1:
+            raise ValueError("only the background may lack a recogniser")
+        self._require_weights(self.state_.intercepts, self.state_.whole_image)
 
     def _clusters(
         self, cutouts: list[Cutout], members: Array, rng: np.random.Generator
@@ -207,26 +153,22 @@ class StructureKernelClassifier(Classifier):
 
 
 def _train(
-    job: tuple[list[Cutout], Array, Array, Settings, bool],
+    job: tuple[list[Cutout], Array, Array, StructureOptions],
     cluster: tuple[int, Array, np.random.Generator],
 ) -> tuple[Recogniser, Array]:
-    (cutouts, codes, folds, settings, mirror), (label, members, rng) = job, cluster
+    (cutouts, codes, folds, options), (label, members, rng) = job, cluster
     signs = np.where(codes == label, 0, -1)
     signs[members] = 1
-    copies = members if mirror else members[:0]
-    return train_recogniser(
-        label,
-        cutouts + [cutouts[i].mirrored() for i in copies],
-        np.r_[signs, signs[copies]],
-        np.r_[folds, folds[copies]],
-        settings,
-        rng,
-    )
+    copies = members if options.mirror else members[:0]
+    cutouts = cutouts + [cutouts[i].mirrored() for i in copies]
+    signs, folds = np.r_[signs, signs[copies]], np.r_[folds, folds[copies]]
+    recogniser, margins = train_recogniser(label, cutouts, signs, folds, options, rng)
+    return recogniser, margins[: len(codes)]
 
 
-def _by_class(margins: list[tuple[int, Array]], classes: int) -> Array:
+def _by_class(recognisers: Sequence[Recogniser], margins: Array, classes: int) -> Array:
     """The best component of each class. The background's margin is the best class's, negated."""
-    best = np.full((len(margins[0][1]), classes), -np.inf)
-    for label, own in margins:
-        best[:, label] = np.maximum(best[:, label], own)
+    best = np.full((len(margins), classes), -np.inf)
+    for one, own in zip(recognisers, margins.T, strict=True):
+        best[:, one.label] = np.maximum(best[:, one.label], own)
     return np.where(np.isinf(best), -best.max(axis=1, keepdims=True), best)

@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Array
-from partwise.classification.inputs import Seen
-from partwise.data.images import ImageLike, read_pixels
-from partwise.detection.training.parts import add_parts
-from partwise.detection.training.shapes import with_part_levels
-from partwise.detection.training.windows import Windows, fit_component
+from partwise._util.arrays import Array
+from partwise._util.threads import map_batched, map_in_order
+from partwise.classification.inputs import BackboneImage
+from partwise.classification.structure.options import StructureOptions
+from partwise.images.pixels import ImageLike, read_pixels
 from partwise.learning.svm import FOLDS, ranking_quality
 from partwise.models.types import Component, FeatureSpec, StarModel
-from partwise.runtime import map_batched, map_in_order
+from partwise.parts.initialisation import add_parts, with_part_levels
+from partwise.parts.options import PartOptions
+from partwise.parts.windows import Windows, fit_component
 
 _INTERVAL = 7
 """A step of 0.906, for the paper's 0.9."""
@@ -30,7 +31,7 @@ _COST_FACTORS = (0.3, 1.0, 3.0, 10.0)
 class Cutout:
     pixels: Array
     aspect: float
-    supplied: Array | None = None
+    backbone_map: Array | None = None
 
     @classmethod
     def of(cls, image: ImageLike) -> "Cutout":
@@ -41,23 +42,30 @@ class Cutout:
             planes = _core.resize(pixels, min(width, _LONGEST_SIDE), min(height, _LONGEST_SIDE))
             pixels = np.rint(planes).astype(np.uint8).transpose(1, 2, 0)
         return cls(
-            pixels, width / height, image.embedded.cells() if isinstance(image, Seen) else None
+            pixels,
+            width / height,
+            image.backbone.cells() if isinstance(image, BackboneImage) else None,
         )
 
     def mirrored(self) -> "Cutout":
-        supplied = None if self.supplied is None else self.supplied[:, ::-1].copy()
-        return Cutout(self.pixels[:, ::-1], self.aspect, supplied)
+        backbone_map = None if self.backbone_map is None else self.backbone_map[:, ::-1].copy()
+        return Cutout(self.pixels[:, ::-1], self.aspect, backbone_map)
 
 
 def blank_star(
-    aspect: float, scale_radius: int, colour: bool, soft_bins: bool, supplied: Array | None
+    aspect: float, scale_radius: int, options: StructureOptions, backbone_map: Array | None
 ) -> StarModel:
     rows, columns = (
         int(np.clip(round(math.sqrt(_ROOT_CELLS * a)), 3, 16)) for a in (1 / aspect, aspect)
     )
-    channels = 0 if supplied is None else supplied.shape[2]
+    channels = 0 if backbone_map is None else backbone_map.shape[2]
     features = FeatureSpec(
-        _CELL, _INTERVAL, border=True, colour=colour, soft_bins=soft_bins, supplied=channels
+        _CELL,
+        _INTERVAL,
+        border=True,
+        colour=options.colour,
+        soft_bins=options.soft_bins,
+        backbone_channels=channels,
     )
     root = np.zeros((rows, columns, features.channels), np.float32)
     # The root lies an octave above the warped image, on the last level.
@@ -74,18 +82,18 @@ def blank_star(
 
 class CutoutSearch:
     def __init__(self, star: StarModel) -> None:
-        self._search = _core.StarSearch(star)
+        self.core = _core.StarSearch(star)
         rows, columns = star.components[0].root.shape[:2]
         self._size = 2 * _CELL * columns, 2 * _CELL * rows
 
     def pyramid(self, cutout: Cutout) -> _core.Pyramid:
         pixels = _core.resize(cutout.pixels, *self._size).transpose(1, 2, 0)
-        return self._search.pyramid(
-            pixels if cutout.supplied is None else (pixels, cutout.supplied)
+        return self.core.pyramid(
+            pixels if cutout.backbone_map is None else (pixels, cutout.backbone_map)
         )
 
     def place(self, pyramid: _core.Pyramid) -> _core.Candidates:
-        return self._search.match(pyramid, np.array([[0, 0, *self._size]]), 0.99, 0.0).take(
+        return self.core.match(pyramid, np.array([[0, 0, *self._size]]), 0.99, 0.0).take(
             np.zeros(1, int)
         )
 
@@ -110,31 +118,27 @@ def fit_linear(
             lambda pyramid: search.place(pyramid).window_features(pyramid), pyramids
         )
         cells, displacements = map(np.vstack, zip(*found, strict=True))
-        return Windows(
-            cells,
-            displacements,
-            signs > 0,
-            folds,
-            np.arange(len(folds)),
-            np.zeros(len(folds), np.float32),
-        )
+        keys, multipliers = np.arange(len(folds)), np.zeros(len(folds), np.float32)
+        return Windows(cells, displacements, signs > 0, folds, keys, multipliers)
 
-    component, used = blank.components[0], np.abs(signs)
+    component, used, options = blank.components[0], np.abs(signs), PartOptions()
     windows = windows_of(component)
     for number in range(_LATENT_ROUNDS if parts else 0):
-        component = fit_component(component, windows, used).component
-        component = add_parts([component], parts, symmetric=True)[0] if number == 0 else component
+        component = fit_component(component, windows, options, used).component
+        component = (
+            add_parts([component], parts, options, symmetric=True)[0] if number == 0 else component
+        )
         windows = windows_of(component)
 
     def validate(factor: float) -> tuple[float, float, list[Component]]:
         fits = [
-            fit_component(component, windows, factor * used * (folds != fold))
+            fit_component(component, windows, options, factor * used * (folds != fold))
             for fold in range(FOLDS)
         ]
         margins = np.choose(folds, [fit.margins for fit in fits])
         return ranking_quality(margins, signs), factor, [fit.component for fit in fits]
 
     _, factor, by_fold = max(map_in_order(validate, _COST_FACTORS), key=lambda result: result[0])
-    whole = fit_component(component, windows, factor * used).component
+    whole = fit_component(component, windows, options, factor * used).component
     *fold_stars, star = (replace(blank, components=(c,)) for c in (*by_fold, whole))
     return LinearFit(star, fold_stars, pyramids)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 from partwise.models.types import KernelTerm
 
 _BATCH = 16

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 
 
 class _Inert:

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from partwise.data.dataset import DEFAULT_LABEL
 from partwise.data.doubts import Doubt
 from partwise.data.formats.parsing import start_of
 from partwise.data.formats.shapes import Corners, bounds
+from partwise.data.sample import DEFAULT_LABEL
 from partwise.errors import PartwiseError
 
 _START = 1 << 16

@@ -18,8 +18,8 @@ from partwise.data.formats.entry import (
 )
 from partwise.data.formats.parsing import read_json
 from partwise.data.formats.shapes import Corners, bounds_of_points
-from partwise.data.raster import MAX_SIDE
 from partwise.errors import PartwiseError
+from partwise.images.raster import MAX_SIDE
 
 _CLASS_PROPERTIES = ("classification", "class", "label", "classname", "category", "name")
 _IMAGE_PROPERTIES = ("imagepath", "filename", "image", "imagename")

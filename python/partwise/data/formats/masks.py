@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from partwise.arrays import Array
-from partwise.data.decoding import decode
+from partwise._util.arrays import Array
+from partwise._util.threads import map_in_order
 from partwise.data.folders import IMAGE_FOLDERS, is_image
 from partwise.data.formats.cellpose import read_segmentation
 from partwise.data.formats.entry import Entry, Folder, Format, reading
 from partwise.data.formats.shapes import Corners
-from partwise.runtime import map_in_order
+from partwise.images.decoding import decode
 
 _MARK = re.compile(r"(?i)(?:_cp)?[_-](?:masks?|labels?|seg|gt|instances?)$")
 _IMAGE_MARK = re.compile(r"(?i)[_-](?:img|image|raw)$")

@@ -7,58 +7,52 @@ from dataclasses import replace
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Array
-from partwise.detection.training.examples import Examples, Scene
-from partwise.detection.training.parts import HARD, add_parts
-from partwise.detection.training.windows import Windows, fit_component
+from partwise._util.arrays import Array
+from partwise._util.threads import map_in_order
+from partwise.detection.training.examples import Examples, TrainingImage
+from partwise.detection.training.options import TrainingOptions
 from partwise.errors import PartwiseError
 from partwise.learning.reduction import principal_axes
 from partwise.learning.svm import FOLDS
 from partwise.models.pruning import partial_margins, with_cutoffs
 from partwise.models.types import Component, StarModel, mirror_cells
-from partwise.runtime import map_in_order
-
-PARTS = 5
-_MOST_POSITIVES = 1000
-_NEW_NEGATIVES = 1000
-_KEPT_NEGATIVES = 2000
-# Each round places the objects anew, and then mines so many images before each fit.
-_ROOT_ROUNDS = [[8], [16]]
-_PART_ROUNDS = [[8, 16], [32], [64, 128]]
-_BACKGROUND_OVERLAP = 0.3
-MATCH_OVERLAP = 0.5
-OVERLAP_REWARD = 3.0
+from partwise.parts.initialisation import add_parts
+from partwise.parts.windows import Windows, fit_component
 
 
 class LatentTrainer:
     """Holds one of each pair of mirror images, and the windows that it was last fitted to."""
 
     def __init__(
-        self, examples: Examples, blank: StarModel, mirror: bool, rng: np.random.Generator
+        self,
+        examples: Examples,
+        blank: StarModel,
+        options: TrainingOptions,
+        rng: np.random.Generator,
     ) -> None:
-        self._examples = examples
-        self._blank = blank
-        self._faces = 2 if mirror else 1
-        self._rng = rng
+        self._examples, self._blank, self._rng = examples, blank, rng
+        self._options, self._parts = options.latent, options.parts
+        self._faces = 2 if options.mirror else 1
         self._components = list(blank.components)
         self._windows: list[Windows] = []
-        counts = np.cumsum([len(scene.truth.objects) for scene in examples.with_objects])
-        self._sources = examples.with_objects[: int(np.searchsorted(counts, _MOST_POSITIVES)) + 1]
-        mined = examples.scenes[: 2 * len(examples.originals)]  # Close-ups must not crowd them out.
+        counts = np.cumsum([len(image.truth.objects) for image in examples.with_objects])
+        enough = np.searchsorted(counts, options.latent.most_positives) + 1
+        self._sources = examples.with_objects[:enough]
+        mined = examples.images[: 2 * len(examples.originals)]  # Close-ups must not crowd them out.
         self._to_mine = [mined[i] for i in rng.permutation(len(mined))]
 
     def train(self) -> None:
         self._start()
-        self._rounds("roots", _ROOT_ROUNDS)
-        self._components = add_parts(self._components, PARTS)
+        self._rounds("roots", self._options.root_rounds)
+        self._components = add_parts(self._components, self._options.parts, self._parts)
         self._windows = [windows[np.zeros(0, int)] for windows in self._windows]
-        self._rounds("parts", _PART_ROUNDS)
+        self._rounds("parts", self._options.part_rounds)
 
-    def _rounds(self, step: str, rounds: list[list[int]]) -> None:
+    def _rounds(self, step: str, rounds: Sequence[Sequence[int]]) -> None:
         for batches in rounds:
             self._relabel(step)
-            for images in batches:
-                self._mine(step, images)
+            for count in batches:
+                self._mine(step, count)
                 self._fit()
 
     def model(self, without_fold: int | None = None) -> StarModel:
@@ -67,7 +61,9 @@ class LatentTrainer:
         if without_fold is not None:
             components = [
                 with_cutoffs(
-                    fit_component(component, windows, windows.folds != without_fold).component,
+                    fit_component(
+                        component, windows, self._parts, windows.folds != without_fold
+                    ).component,
                     [part.cutoff for part in component.parts],
                 )
                 if (windows.positive & (windows.folds != without_fold)).any()
@@ -83,19 +79,17 @@ class LatentTrainer:
     def _start(self) -> None:
         """Roots from the best-fitting windows, against random ones."""
         search = _core.StarSearch(replace(self._blank, components=tuple(self._components)))
-        count = len(self._components)
-        per_scene = math.ceil(600 / len(self._sources))
+        per_image = math.ceil(600 / len(self._sources))
 
-        def gather(scene: Scene, pyramid: _core.Pyramid) -> list[Windows]:
-            positives = self._positives(search, scene, pyramid, faces=1, reward=1.0)
-            rng = np.random.default_rng([seed, scene.index])
+        def gather(image: TrainingImage, pyramid: _core.Pyramid) -> list[Windows]:
+            positives = self._positives(search, image, pyramid, faces=1, reward=1.0)
+            rng = np.random.default_rng([seed, image.index])
             found = search.match(
-                pyramid, _random_boxes(scene, self._blank, per_scene, rng), 0.5, 1.0
+                pyramid, _random_boxes(image, self._blank, per_image, rng), 0.5, 1.0
             )
-            usable = np.isfinite(found.margins) & _is_background(scene, found.boxes)
-            return _joined(
-                [positives, _read(found, np.flatnonzero(usable), pyramid, scene, False, count, 1)]
-            )
+            usable = np.isfinite(found.margins) & self._is_background(image, found.boxes)
+            groups = self._by_component(found, np.flatnonzero(usable), faces=1)
+            return _joined([positives, [_windows(own, pyramid, image, False) for own in groups]])
 
         seed = int(self._rng.integers(2**32))
         windows = _joined(list(self._examples.map(gather, self._sources, "first roots")))
@@ -124,27 +118,28 @@ class LatentTrainer:
         """Gives each object the component, the side and the placement that suit it best."""
         search = _core.StarSearch(self.model())
 
-        def place(scene: Scene, pyramid: _core.Pyramid) -> list[Windows]:
-            return self._positives(search, scene, pyramid, self._faces, OVERLAP_REWARD)
+        def place(image: TrainingImage, pyramid: _core.Pyramid) -> list[Windows]:
+            return self._positives(
+                search, image, pyramid, self._faces, self._options.overlap_reward
+            )
 
         self._windows = [windows[~windows.positive] for windows in self._windows]
         self._keep_used(_joined([*self._examples.map(place, self._sources, step), self._windows]))
 
-    def _mine(self, step: str, images: int) -> None:
+    def _mine(self, step: str, batch: int) -> None:
         """Adds the hard negatives of the next few images."""
-        search, count = _core.StarSearch(self.model()), len(self._components)
-        scenes = self._to_mine[:images]
-        self._to_mine = self._to_mine[images:] + scenes
-        share = math.ceil(_NEW_NEGATIVES / len(scenes))
+        search = _core.StarSearch(self.model())
+        images = self._to_mine[:batch]
+        self._to_mine = self._to_mine[batch:] + images
+        quota = math.ceil(self._options.new_negatives / len(images))
 
-        def mine(scene: Scene, pyramid: _core.Pyramid) -> list[Windows]:
-            found = search.search(pyramid, HARD, 0.0, 0.5)
-            hard = np.flatnonzero(_is_background(scene, found.boxes))
-            owners = found.components[hard] // self._faces
-            hard = np.concatenate([hard[owners == i][:share] for i in range(count)])
-            return _read(found, hard, pyramid, scene, False, count, self._faces)
+        def mine(image: TrainingImage, pyramid: _core.Pyramid) -> list[Windows]:
+            found = search.search(pyramid, self._parts.hard_margin, pre_nms_iou=0.5)
+            hard = np.flatnonzero(self._is_background(image, found.boxes))
+            groups = self._by_component(found, hard, self._faces, quota)
+            return [_windows(own, pyramid, image, False) for own in groups]
 
-        mined = _joined(list(self._examples.map(mine, scenes, step)))
+        mined = _joined(list(self._examples.map(mine, images, step)))
         for index, new in enumerate(mined):  # One at a time, so that few copies exist at once.
             old = self._windows[index]
             self._windows[index] = old = old[old.positive | ~np.isin(old.keys, new.keys)]
@@ -153,20 +148,26 @@ class LatentTrainer:
     def _positives(
         self,
         search: _core.StarSearch,
-        scene: Scene,
+        image: TrainingImage,
         pyramid: _core.Pyramid,
         faces: int,
         reward: float,
     ) -> list[Windows]:
-        objects, count = scene.truth.objects, len(self._components)
-        found = search.match(pyramid, objects, MATCH_OVERLAP, reward)
-        worth = (found.margins + reward * scene.nearest_objects(found.boxes)[0]).reshape(
+        objects, count = image.truth.objects, len(self._components)
+        found = search.match(pyramid, objects, self._options.match_iou, reward)
+        worth = (found.margins + reward * image.nearest_objects(found.boxes)[0]).reshape(
             len(objects), count * faces
         )
         best = np.arange(len(objects)) * count * faces + worth.argmax(axis=1)
-        return _read(
-            found, best[np.isfinite(found.margins[best])], pyramid, scene, True, count, faces
-        )
+        groups = self._by_component(found, best[np.isfinite(found.margins[best])], faces)
+        return [_windows(own, pyramid, image, True) for own in groups]
+
+    def _by_component(
+        self, found: _core.Candidates, chosen: Array, faces: int, most: int | None = None
+    ) -> list[_core.Candidates]:
+        """Each of the search's components is one of `faces` mirror images of ours."""
+        owners = found.components[chosen] // faces
+        return [found.take(chosen[owners == i][:most]) for i in range(len(self._components))]
 
     def _keep_used(self, windows: list[Windows]) -> None:
         """Drops the components that no object chose."""
@@ -181,63 +182,58 @@ class LatentTrainer:
 
     def _fit(self) -> None:
         _core.release_freed_memory()
-        fits = list(
-            map_in_order(
-                lambda pair: fit_component(*pair), zip(self._components, self._windows, strict=True)
-            )
-        )
+        pairs = zip(self._components, self._windows, strict=True)
+        fits = list(map_in_order(lambda pair: fit_component(*pair, self._parts), pairs))
         for index, fit in enumerate(fits):
             windows = replace(self._windows[index], multipliers=fit.multipliers)
             hardness = np.where(windows.positive, np.inf, fit.margins)
-            hardest = np.argsort(-hardness, kind="stable")[
-                : windows.positive.sum() + _KEPT_NEGATIVES
-            ]
+            kept = windows.positive.sum() + self._options.kept_negatives
+            hardest = np.argsort(-hardness, kind="stable")[:kept]
             self._windows[index] = windows = windows[hardest]
-            self._components[index] = _pruned(fit.component, windows, hardness[hardest])
+            self._components[index] = _pruned(
+                fit.component, windows, hardness[hardest], self._parts.hard_margin
+            )
+
+    def _is_background(self, image: TrainingImage, boxes: Array) -> Array:
+        apart = image.nearest_objects(boxes)[0] < self._options.background_iou
+        return apart & ~image.is_doubtful(boxes)
 
 
-def _pruned(component: Component, windows: Windows, margins: Array) -> Component:
+def _pruned(component: Component, windows: Windows, margins: Array, hard: float) -> Component:
     """Cutoffs that nearly all objects and most hard negatives pass."""
     if not component.parts:
         return component
-    near = np.flatnonzero(margins > HARD)
+    near = np.flatnonzero(margins > hard)
     some = windows[near[:: 1 + len(near) // 500]]
     partial = partial_margins(component, some.cells, some.displacements)
     # Where no negative is hard, the objects' own partial margins leave new objects no room.
     gains = np.quantile(partial[:, -1:] - partial[:, :-1], 0.05, axis=0)
     return with_cutoffs(
-        component, np.minimum(np.quantile(partial[:, :-1], 0.05, axis=0), HARD - gains)
+        component, np.minimum(np.quantile(partial[:, :-1], 0.05, axis=0), hard - gains)
     )
 
 
-def _is_background(scene: Scene, boxes: Array) -> Array:
-    return (scene.nearest_objects(boxes)[0] < _BACKGROUND_OVERLAP) & ~scene.is_doubtful(boxes)
-
-
-def _read(
-    found: _core.Candidates,
-    chosen: Array,
-    pyramid: _core.Pyramid,
-    scene: Scene,
-    positive: bool,
-    count: int,
-    faces: int,
-) -> list[Windows]:
-    """The chosen candidates' windows, by component."""
-    owners = found.components[chosen] // faces
-    return [
-        Windows.read(found.take(chosen[owners == i]), pyramid, positive, scene)
-        for i in range(count)
-    ]
+def _windows(
+    found: _core.Candidates, pyramid: _core.Pyramid, image: TrainingImage, positive: bool
+) -> Windows:
+    return Windows(
+        *found.window_features(pyramid),
+        positive=np.full(len(found), positive),
+        folds=np.full(len(found), image.fold, np.int8),
+        keys=np.array([hash((image.index, *box)) for box in found.boxes.tolist()], np.int64),
+        multipliers=np.zeros(len(found), np.float32),
+    )
 
 
 def _joined(groups: Sequence[list[Windows]]) -> list[Windows]:
     return [Windows.join(list(column)) for column in zip(*groups, strict=True)]
 
 
-def _random_boxes(scene: Scene, model: StarModel, count: int, rng: np.random.Generator) -> Array:
+def _random_boxes(
+    image: TrainingImage, model: StarModel, count: int, rng: np.random.Generator
+) -> Array:
     windows = np.array([component.window for component in model.components])
     shapes = (windows[:, 2:] - windows[:, :2])[rng.integers(len(windows), size=count)]
     extents = shapes * model.features.unit(model.first_level) * 2 ** rng.uniform(0, 1.5, (count, 1))
-    corners = rng.uniform(size=(count, 2)) * (np.array(scene.size) - extents)
+    corners = rng.uniform(size=(count, 2)) * (np.array(image.size) - extents)
     return np.hstack([corners, corners + extents])

@@ -1,105 +1,79 @@
 """What the linear stage hands to the kernel stage, gathered over the training images."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
 from partwise import _core
-from partwise.arrays import Array
-from partwise.data.boxes import sides
-from partwise.detection.training.examples import Examples, Scene
-from partwise.detection.training.latent import MATCH_OVERLAP, OVERLAP_REWARD
+from partwise._util.arrays import Array, Columns
+from partwise.detection.training.examples import Examples, TrainingImage
+from partwise.detection.training.options import TrainingOptions
 from partwise.models.types import StarModel, View
-
-THINNING = 0.65
-_PER_IMAGE = 40
-_PER_CLOSE_UP = 30
-_PER_OBJECT = 10
-_LOWEST_FLOOR = -1.4
 
 
 @dataclass(frozen=True, eq=False)
-class Proposals:
+class Proposals(Columns):
     vectors: Array
     boxes: Array
     mirrored: Array
-    scenes: Array
+    images: Array
     overlaps: Array
     """With the nearest object; NaN where an ignored object may be in the box."""
-    moves: Array
-    """That take the box onto the nearest object, as the kernel stage predicts them."""
+    offsets: Array
+    """That take the box onto the nearest object."""
     searched: Array
     """False for the windows that were placed on an object knowingly."""
-
-    @classmethod
-    def join(cls, groups: "list[Proposals]") -> Self:
-        return cls(*(np.concatenate([getattr(g, f.name) for g in groups]) for f in fields(cls)))
-
-    def __len__(self) -> int:
-        return len(self.boxes)
-
-    def __getitem__(self, chosen: Array) -> Self:
-        return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
-
-    def moved(self, moves: Array) -> Array:
-        return self.boxes + _flipped(moves, self.mirrored) * np.tile(sides(self.boxes), 2)
 
 
 class Proposer:
     """Searches each image with filters that were fitted without it, as a new image would be."""
 
-    def __init__(self, examples: Examples, fold_models: list[StarModel]) -> None:
+    def __init__(
+        self,
+        examples: Examples,
+        fold_models: list[StarModel],
+        views: list[View],
+        options: TrainingOptions,
+    ) -> None:
         self._searches = [_core.StarSearch(model) for model in fold_models]
         self._mirrored = np.array([component.mirrored for component in fold_models[0].components])
-        self.floor = self._choose_floor(examples)
+        self._views, self._options, self._latent = views, options.kernel, options.latent
+        self.min_margin = self._choose_min_margin(examples)
 
-    def propose(self, scene: Scene, pyramid: _core.Pyramid, views: tuple[View, ...]) -> Proposals:
-        search = self._searches[scene.fold]
-        found = search.search(pyramid, self.floor, 0.0, THINNING)
-        if scene.crop is not None:
-            found = found.take(np.arange(min(len(found), _PER_CLOSE_UP)))
-        placed = search.match(pyramid, scene.truth.objects, MATCH_OVERLAP, OVERLAP_REWARD)
+    def propose(self, image: TrainingImage, pyramid: _core.Pyramid) -> Proposals:
+        search, objects, latent = self._searches[image.fold], image.truth.objects, self._latent
+        found = search.search(pyramid, self.min_margin, self._options.pre_nms_iou)
+        if image.crop is not None:
+            found = found.take(np.arange(min(len(found), self._options.per_close_up)))
+        placed = search.match(pyramid, objects, latent.match_iou, latent.overlap_reward)
         placed = placed.take(np.flatnonzero(np.isfinite(placed.margins)))
-        return Proposals.join(
-            [
-                self._describe(group, scene, pyramid, views, group is found)
-                for group in (found, placed)
-            ]
-        )
 
-    def _describe(
-        self,
-        found: _core.Candidates,
-        scene: Scene,
-        pyramid: _core.Pyramid,
-        views: tuple[View, ...],
-        searched: bool,
-    ) -> Proposals:
-        boxes, mirrored = found.boxes, self._mirrored[found.components]
-        overlaps, nearest = scene.nearest_objects(boxes)
-        targets = scene.truth.objects[nearest] if len(scene.truth.objects) else boxes
-        return Proposals(
-            found.describe(pyramid, views),
-            boxes,
-            mirrored,
-            np.full(len(boxes), scene.index),
-            np.where(scene.is_doubtful(boxes) & (overlaps < 0.5), np.nan, overlaps),
-            _flipped((targets - boxes) / np.tile(sides(boxes), 2), mirrored),
-            np.full(len(boxes), searched),
-        )
+        def describe(group: _core.Candidates) -> Proposals:
+            boxes, mirrored = group.boxes, self._mirrored[group.components]
+            overlaps, nearest = image.nearest_objects(boxes)
+            unclear = image.is_doubtful(boxes) & (overlaps < latent.match_iou)
+            return Proposals(
+                vectors=group.describe(pyramid, self._views),
+                boxes=boxes,
+                mirrored=mirrored,
+                images=np.full(len(boxes), image.index),
+                overlaps=np.where(unclear, np.nan, overlaps),
+                offsets=_core.box_offsets(
+                    boxes, objects[nearest] if len(objects) else boxes, mirrored
+                ),
+                searched=np.full(len(boxes), group is found),
+            )
 
-    def _choose_floor(self, examples: Examples) -> float:
+        return Proposals.join([describe(found), describe(placed)])
+
+    def _choose_min_margin(self, examples: Examples) -> float:
         """The margin that lets through a number of candidates that the kernel can afford."""
-        scenes = examples.originals[:: 1 + len(examples.originals) // 30]
+        images, options = examples.originals[:: 1 + len(examples.originals) // 30], self._options
 
-        def margins(scene: Scene, pyramid: _core.Pyramid) -> Array:
-            return self._searches[scene.fold].search(pyramid, _LOWEST_FLOOR, 0.0, THINNING).margins
+        def margins(image: TrainingImage, pyramid: _core.Pyramid) -> Array:
+            search = self._searches[image.fold]
+            return search.search(pyramid, options.least_min_margin, options.pre_nms_iou).margins
 
-        ranked = np.sort(np.concatenate(list(examples.map(margins, scenes, "proposals"))))[::-1]
-        wanted = sum(_PER_IMAGE + _PER_OBJECT * len(scene.truth.objects) for scene in scenes)
-        return float(ranked[wanted]) if wanted < len(ranked) else _LOWEST_FLOOR
-
-
-def _flipped(moves: Array, mirrored: Array) -> Array:
-    return np.where(mirrored[:, None], moves[:, [2, 1, 0, 3]] * [-1, 1, -1, 1], moves)
+        ranked = np.sort(np.concatenate(list(examples.map(margins, images, "proposals"))))[::-1]
+        wanted = sum(options.per_image + options.per_object * len(i.truth.objects) for i in images)
+        return float(ranked[wanted]) if wanted < len(ranked) else options.least_min_margin

@@ -1,8 +1,8 @@
 """Training on objects that lie at any angle, from their upright bounding boxes.
 
-An object is taken to fill an ellipse. Turning it changes its box's sides but not their diagonal,
+An object is taken to fill an ellipse. Rotating it changes its box's sides but not their diagonal,
 so the diagonal gives its scale at every angle. Each object's angle is the one at which it looks
-most like the others. The images are then turned, and training goes on as for upright objects.
+most like the others. The images are then rotated, and training goes on as for upright objects.
 """
 
 from dataclasses import replace
@@ -11,68 +11,68 @@ import numpy as np
 from PIL.Image import Resampling
 
 from partwise import _core
-from partwise.arrays import Array
+from partwise._util.arrays import Array
+from partwise._util.progress import track
+from partwise._util.threads import map_in_order
 from partwise.data.boxes import sides
-from partwise.data.images import to_picture
 from partwise.detection.evaluation import Truth
-from partwise.detection.training.examples import Scene
+from partwise.detection.training.examples import TrainingImage
+from partwise.detection.training.options import RotationOptions
 from partwise.features import hog
-from partwise.progress import track
-from partwise.runtime import map_in_order
-
-_STEPS = 36
-_PATCH, _CELL = 48, 6
-_STARTS = 8
-_LOOKS_UPRIGHT = 0.5
-"""The share of its best likeness from which a turned object is not safe to call background."""
+from partwise.images.pixels import to_picture
 
 
-def turn_upright(scenes: list[Scene], rotations: int, rng: np.random.Generator) -> list[Scene]:
-    """Each scene at each rotation. An object is labelled at the rotation nearest to its own."""
-    views = np.concatenate(list(track(map_in_order(_views, scenes), "aligning", len(scenes))))
-    likeness = _align(views - views.mean(axis=(0, 1)), rng)
-    angles = likeness.argmax(axis=1) * 360 / _STEPS
-    extents = sides(np.concatenate([scene.truth.boxes for scene in scenes]))
+def rotate_upright(
+    images: list[TrainingImage], rotations: int, options: RotationOptions, rng: np.random.Generator
+) -> list[TrainingImage]:
+    """Each image at each rotation. An object is labelled at the rotation nearest to its own."""
+    by_image = map_in_order(lambda image: _views(image, options), images)
+    views, steps = np.concatenate(list(track(by_image, "aligning", len(images)))), options.steps
+    likeness = _align(views - views.mean(axis=(0, 1)), options.starts, rng)
+    angles = likeness.argmax(axis=1) * 360 / steps
+    extents = sides(np.concatenate([image.truth.boxes for image in images]))
     offset, shape = _upright_shape(extents, angles)
     upright = np.hypot(*extents.T)[:, None] * shape
     nearest = np.rint((angles + offset) * rotations / 360) % rotations
-    turned: list[Scene] = []
+    rotated: list[TrainingImage] = []
     first = 0
-    for scene in scenes:
-        own = slice(first, first := first + len(scene.truth.boxes))
-        for turn in range(rotations):
-            angle = 360 * turn / rotations
-            size = _core.turned_size(*scene.size, angle)
-            centres = _turned_centres(scene, angle) + np.array(size) / 2
+    for image in images:
+        own = slice(first, first := first + len(image.truth.boxes))
+        for rotation in range(rotations):
+            angle = 360 * rotation / rotations
+            size = _core.rotated_size(*image.size, angle)
+            centres = _rotated_centres(image, angle) + np.array(size) / 2
             boxes = np.hstack([centres - upright[own] / 2, centres + upright[own] / 2])
-            step = round((angle - offset) * _STEPS / 360) % _STEPS
-            alike = likeness[own, step] > _LOOKS_UPRIGHT * likeness[own].max(axis=1)
-            ignored = scene.truth.ignored | (nearest[own] != turn)
-            kept = alike | scene.truth.ignored | ~ignored
-            truth = Truth(boxes[kept], ignored[kept], scene.truth.crowd[kept])
-            turned.append(replace(scene, index=len(turned), size=size, truth=truth, angle=angle))
-    return turned
+            step = round((angle - offset) * steps / 360) % steps
+            alike = likeness[own, step] > options.looks_upright * likeness[own].max(axis=1)
+            ignored = image.truth.ignored | (nearest[own] != rotation)
+            kept = alike | image.truth.ignored | ~ignored
+            truth = Truth(boxes[kept], ignored[kept], image.truth.crowd[kept])
+            rotated.append(replace(image, index=len(rotated), size=size, truth=truth, angle=angle))
+    return rotated
 
 
-def _views(scene: Scene) -> Array:
-    """Objects x steps x features: each object's HOG, turned clockwise by each step."""
-    picture = to_picture(scene.source.image)
-    views = np.zeros((len(scene.truth.boxes), _STEPS, (_PATCH // _CELL - 2) ** 2 * 31), np.float32)
-    for own, box in zip(views, scene.truth.boxes, strict=True):
+def _views(image: TrainingImage, options: RotationOptions) -> Array:
+    """Objects x steps x features: each object's HOG, rotated clockwise by each step."""
+    picture, steps, side = to_picture(image.source.image), options.steps, options.patch
+    views = np.zeros(
+        (len(image.truth.boxes), steps, (side // options.cell - 2) ** 2 * 31), np.float32
+    )
+    for own, box in zip(views, image.truth.boxes, strict=True):
         centre, reach = (box[:2] + box[2:]) / 2, 0.9 * np.hypot(*(box[2:] - box[:2]))
         x1, y1, x2, y2 = np.rint([*(centre - reach), *(centre + reach)]).astype(int).tolist()
-        patch = picture.crop((x1, y1, x2, y2)).resize((_PATCH * 3 // 2,) * 2, Resampling.BILINEAR)
-        for step in range(_STEPS):
-            turned = np.asarray(patch.rotate(-360 * step / _STEPS, Resampling.BILINEAR))
-            middle = slice(_PATCH // 4, _PATCH // 4 + _PATCH)
-            own[step] = hog(turned[middle, middle], _CELL, soft_bins=True).ravel()
+        patch = picture.crop((x1, y1, x2, y2)).resize((side * 3 // 2,) * 2, Resampling.BILINEAR)
+        for step in range(steps):
+            rotated = np.asarray(patch.rotate(-360 * step / steps, Resampling.BILINEAR))
+            middle = slice(side // 4, side // 4 + side)
+            own[step] = hog(rotated[middle, middle], options.cell, soft_bins=True).ravel()
     return views
 
 
-def _align(views: Array, rng: np.random.Generator) -> Array:
+def _align(views: Array, starts: int, rng: np.random.Generator) -> Array:
     """Objects x steps: the likeness to a template that is the mean of each object's best view."""
     everyone, flat = np.arange(len(views)), views.reshape(-1, views.shape[2])
-    templates = np.vstack([views[:, 0].mean(axis=0), views[rng.permutation(everyone)[:_STARTS], 0]])
+    templates = np.vstack([views[:, 0].mean(axis=0), views[rng.permutation(everyone)[:starts], 0]])
     for _ in range(8):
         likeness = _core.dot_products(flat, templates).T.reshape(len(templates), *views.shape[:2])
         templates = np.array([views[everyone, own.argmax(axis=1)].mean(axis=0) for own in likeness])
@@ -100,10 +100,10 @@ def _upright_shape(extents: Array, angles: Array) -> tuple[float, Array]:
     return float(offset), np.sqrt([(1 + amount) / 2, (1 - amount) / 2])
 
 
-def _turned_centres(scene: Scene, degrees: float) -> Array:
-    """From the centre of the turned image."""
+def _rotated_centres(image: TrainingImage, degrees: float) -> Array:
+    """From the centre of the rotated image."""
     cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    boxes = scene.truth.boxes
+    boxes = image.truth.boxes
     return (
-        (boxes[:, :2] + boxes[:, 2:] - scene.size) / 2 @ np.array([[cosine, sine], [-sine, cosine]])
+        (boxes[:, :2] + boxes[:, 2:] - image.size) / 2 @ np.array([[cosine, sine], [-sine, cosine]])
     )

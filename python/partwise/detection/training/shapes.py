@@ -5,28 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from partwise.arrays import Array
+from partwise._util.arrays import Array
 from partwise.data.boxes import sides
-from partwise.models.types import Component, FeatureSpec, Part, StarModel
-
-FEATURES = FeatureSpec(cell=8, interval=4, fine_octaves=1, border=True, colour=True)
-_ROOT_CELLS = (16, 50)
-_PIXELS_FOR_A_CELL = 7
-_MOST_COMPONENTS = 3
-_BOXES_FOR_A_COMPONENT = 25
-_ASPECT_TOLERANCE = math.log(1.3)
-_LONGEST_SIDE = 32
+from partwise.detection.training.options import ShapeOptions
+from partwise.models.types import Component, StarModel
 
 
-def blank_model(boxes: Array, supplied: int = 0) -> StarModel:
+def blank_model(boxes: Array, options: ShapeOptions, backbone_channels: int = 0) -> StarModel:
     """Roots of zeros, one for each cluster of aspects."""
     extents = sides(boxes)
     sizes = np.sqrt(extents.prod(axis=1))
     typical = float(np.median(sizes))
-    cells = float(np.clip((typical / _PIXELS_FOR_A_CELL) ** 2, *_ROOT_CELLS))
-    features = replace(FEATURES, supplied=supplied)
+    cells = float(np.clip((typical / options.pixels_for_a_cell) ** 2, *options.root_cells))
+    features = replace(options.features, backbone_channels=backbone_channels)
     components = tuple(
-        _blank_component(aspect, cells, features.channels) for aspect in _aspects(extents)
+        _blank_component(aspect, cells, features.channels, options.longest_side)
+        for aspect in _aspects(extents, options)
     )
     shapes = np.array([component.root.shape[1::-1] for component in components])
     model = StarModel(
@@ -39,17 +33,11 @@ def blank_model(boxes: Array, supplied: int = 0) -> StarModel:
     )
     # Beside a network's pass, a finer search costs little.
     smallest = _smallest_size(
-        sizes, 1.35 * FEATURES.cell * math.sqrt(cells), 0.6 if supplied else 1
+        sizes, 1.35 * features.cell * math.sqrt(cells), 0.6 if backbone_channels else 1
     )
     return replace(
-        model, first_level=round(FEATURES.interval * math.log2(smallest / model.min_size))
+        model, first_level=round(features.interval * math.log2(smallest / model.min_size))
     )
-
-
-def with_part_levels(model: StarModel) -> StarModel:
-    """A stand-in whose pyramids serve the model once it has parts."""
-    part = Part(np.zeros((1, 1, model.features.channels), np.float32), (0, 0), (0, 0, 0, 0))
-    return replace(model, components=tuple(replace(c, parts=(part,)) for c in model.components))
 
 
 def _smallest_size(sizes: Array, cheap: float, reach: float) -> float:
@@ -60,20 +48,20 @@ def _smallest_size(sizes: Array, cheap: float, reach: float) -> float:
     return float(max(0.9 * rare, affordable, 4))
 
 
-def _aspects(extents: Array) -> Array:
+def _aspects(extents: Array, options: ShapeOptions) -> Array:
     """The fewest aspects that nearly all boxes are close to."""
     logs = np.log(extents[:, 0] / extents[:, 1])
-    for count in range(
-        1, int(np.clip(len(logs) // _BOXES_FOR_A_COMPONENT, 1, _MOST_COMPONENTS)) + 1
-    ):
+    most = np.clip(len(logs) // options.boxes_for_a_component, 1, options.most_components)
+    for count in range(1, most + 1):
         centres = np.quantile(logs, (np.arange(count) + 0.5) / count)
-        if np.quantile(np.abs(logs[:, None] - centres).min(axis=1), 0.85) <= _ASPECT_TOLERANCE:
+        distances = np.abs(logs[:, None] - centres).min(axis=1)
+        if np.quantile(distances, 0.85) <= math.log(options.aspect_tolerance):
             break
     return np.exp(centres)
 
 
-def _blank_component(aspect: float, cells: float, channels: int) -> Component:
-    height = float(np.clip(math.sqrt(cells / aspect), cells / _LONGEST_SIDE, _LONGEST_SIDE))
+def _blank_component(aspect: float, cells: float, channels: int, longest: int) -> Component:
+    height = float(np.clip(math.sqrt(cells / aspect), cells / longest, longest))
     width = cells / height
     # Half a cell all round holds the object's outline.
     columns, rows = (max(2, round(side + 1)) for side in (width, height))

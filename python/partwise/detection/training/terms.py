@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from partwise.learning.terms import TermPlan, layout_plans, supplied_plans, view_plan
-from partwise.models.types import StarModel
+from partwise.models.types import StarModel, View
+from partwise.parts.terms import Term, backbone_terms, colour_term, grid, layout_terms
 
 
-def plan_terms(model: StarModel) -> list[TermPlan]:
+def detector_terms(model: StarModel) -> list[Term]:
     """The paper's root, parts and layout, with colour, surroundings, aspect and linear margin."""
     windows = np.array([component.window for component in model.components])
     shape = np.exp(np.log(windows[:, 2:] - windows[:, :2]).mean(axis=0))
@@ -14,17 +14,15 @@ def plan_terms(model: StarModel) -> list[TermPlan]:
     part_shapes = np.exp(np.log(parts).mean(axis=0))
     count = len(part_shapes)
     return [
-        *supplied_plans(model.features, shape),
-        view_plan("root", shape, cells=80, size=112, weight=1.0, zoom=1.1),
-        view_plan(
-            "colour", shape, 64, 32, 0.5, sharpness=1.0, zoom=1.4, first_channel=32, channels=4
-        ),
-        view_plan("surroundings", shape, 36, 64, 0.4, zoom=2.0),
+        *backbone_terms(model.features, shape),
+        Term("root", grid(shape, cells=80, zoom=1.1), weight=1.0, components=112),
+        colour_term(grid(shape, cells=64, zoom=1.4), weight=0.5),
+        Term("surroundings", grid(shape, cells=36, zoom=2.0), weight=0.4, components=64),
         *(
-            view_plan(f"part {i + 1}", part_shapes[i], 25, 48, 1 / count, part=i)
-            for i in range(count)
+            Term(f"part {i + 1}", grid(own, cells=25, part=i), weight=1 / count, components=48)
+            for i, own in enumerate(part_shapes)
         ),
-        *layout_plans(count, 0.1 / count),
-        TermPlan("aspect", 1, 1, weight=0.05, sharpness=0.5),
-        TermPlan("linear margin", 1, 1, weight=0.3, sharpness=0.1),
+        *layout_terms(count, weight=0.1 / count),
+        Term("aspect", View("aspect"), weight=0.05, sharpness=0.5),
+        Term("linear margin", View("margin"), weight=0.3, sharpness=0.1),
     ]

@@ -1,0 +1,1 @@
+"""Threads, clusters, the disk cache, atomic files and progress bars."""

@@ -1,0 +1,1 @@
+"""The kernels that a classifier can sum. `base.py` says what each must provide."""

@@ -1,0 +1,54 @@
+"""The entry point: it turns every mistake into one line and an exit status."""
+
+import io
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+from partwise.cli.console import tell
+from partwise.errors import PartwiseError, PartwiseWarning
+
+_INTERRUPTED = 130
+
+
+def main() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller has closed it.
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+    try:
+        status = _run()
+    except (PartwiseError, OSError, MemoryError) as error:
+        tell(f"error: {str(error) or 'out of memory'}")
+        status = 2
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    if status == _INTERRUPTED:
+        os._exit(status)  # Python would wait for every thread's work in hand.
+    sys.exit(status)
+
+
+def _run() -> int:
+    # Partwise has its own threads; BLAS's would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from typer import BadParameter
+
+    from partwise.cli.app import app
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+        tell(f"warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("default", PartwiseWarning)
+        warnings.showwarning = show_warning
+        try:
+            return app(sys.argv[1:] or ["--help"], "partwise", standalone_mode=False) or 0
+        except BadParameter.__base__ as error:  # type: ignore[misc]  # Any error of usage.
+            command = error.ctx.command_path if error.ctx else "partwise"
+            cause = " ".join(error.format_message().split()).rstrip(".")
+            raise PartwiseError(f"{cause}; see '{command} --help'") from None

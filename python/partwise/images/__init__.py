@@ -1,0 +1,1 @@
+"""From a file, a video or an array to pixels."""

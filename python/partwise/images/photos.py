@@ -1,0 +1,61 @@
+"""Telling which images are one photo: the same content, or Roboflow's augmented copies of it."""
+
+import hashlib
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from partwise._util.arrays import Array
+from partwise.errors import warn
+from partwise.images.pixels import ImageLike, path_of, read_pixels
+
+_ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9A-Za-z]+(\.\w+)?")
+
+
+def original_of(image: object) -> str | None:
+    """NAME, for a file called NAME.rf.HASH."""
+    copy = _ROBOFLOW_COPY.fullmatch(re.split(r"[/\\]", path_of(image))[-1])
+    return copy[1] if copy else None
+
+
+def photo_numbers(images: Iterable[object]) -> Array:
+    """Equal for copies of one photo, which must stay on one side of every split and fold."""
+    return number_in_order([original_of(image) or index for index, image in enumerate(images)])
+
+
+def number_in_order(keys: Sequence[Hashable]) -> Array:
+    """0 for the first key and its equals, 1 for the next one, and so on."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)
+
+
+def short_name(image: object, index: int) -> str:
+    """What a model keeps of where a training image came from."""
+    return Path(path_of(image)).name or f"image {index}"
+
+
+def fingerprint(image: ImageLike) -> int:
+    if original := original_of(image):
+        content = original.encode(errors="replace")
+    elif (path := path_of(image)) and Path(path).is_file():
+        content = Path(path).read_bytes()
+    else:
+        content = np.asarray(
+            image if isinstance(image, np.ndarray) else read_pixels(image)
+        ).tobytes()
+    return int.from_bytes(hashlib.sha256(content).digest()[:8], signed=True)
+
+
+def fingerprints(images: Iterable[ImageLike]) -> Array:
+    return np.array([fingerprint(image) for image in images], np.int64)
+
+
+def warn_of_training_images(images: Sequence[ImageLike], trained_on: list[Array | None]) -> None:
+    known = [own for own in trained_on if own is not None]
+    if known and (seen := np.isin(fingerprints(images), np.concatenate(known)).sum()):
+        warn(
+            f"the model was trained on {seen} of these {len(images)} images, or on copies of them, "
+            "so its scores are too good; evaluate on images that were held back"
+        )

@@ -1,0 +1,1 @@
+"""What the detector and the structure classifier share: parts, and the kernel over them."""
