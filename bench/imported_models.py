@@ -141,7 +141,7 @@ def huge_images(model: pw.Detector, photos: list[np.ndarray]) -> None:
         tiled, whole = (
             _core.Detector(model.models_).detect(
                 image, DetectOptions(threshold=0), tile_cells=cells
-            )
+            )[0]
             for cells in (None, 10**9)
         )
         row(
@@ -149,8 +149,8 @@ def huge_images(model: pw.Detector, photos: list[np.ndarray]) -> None:
             f"{time:.2f}",
             time / megapixels,
             peak,
-            np.array_equal(tiled.boxes, whole.boxes)
-            and np.array_equal(tiled.margins, whole.margins),
+            np.array_equal(tiled["boxes"], whole["boxes"])
+            and np.array_equal(tiled["margins"], whole["margins"]),
         )
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 import partwise as pw
-from partwise._core import overlaps
+from partwise._core import nearest
 from partwise.data.boxes import sides
-from partwise.images.pixels import image_files
+from partwise.data.folders import image_files
 
 _MARGIN = 0.08
 _LEAST_SIDE = 16
@@ -56,7 +56,7 @@ def voc_patches(data: pw.Dataset, label: str, negatives: int) -> Patches:
         grown = boxes + np.hstack([-sides(boxes), sides(boxes)]) * _MARGIN
         objects += [_cut(picture, box) for box in np.clip(grown, 0, picture.size * 2)]
         boxes = _random_boxes(picture.size, shapes, -(-negatives // len(data)), rng)
-        clear = overlaps(boxes, sample.boxes[own]).max(axis=1, initial=0) < 0.2
+        clear = nearest(boxes, sample.boxes[own])[0] < 0.2
         background += [_cut(picture, box) for box in boxes[clear]]
     return Patches.of(objects, background)
 

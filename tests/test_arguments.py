@@ -131,3 +131,13 @@ def test_the_default_number_of_threads_ignores_a_passing_limit():
         for limit in (1, None)
     )
     assert limited == free
+
+
+def test_one_colour_image_is_no_list_of_its_rows(detector):
+    images, labels = shapes(3)
+    classifier = pw.PyramidMatchClassifier(words=16).fit(images, labels)
+    for call in (classifier.predict, classifier.explain, detector.detect_many):
+        with pytest.raises(pw.PartwiseError, match="list of images, even for one"):
+            call(images[0])
+    sets = np.random.default_rng(0).random((6, 20, 3))
+    assert len(pw.PyramidMatchClassifier().fit(sets, [0, 1] * 3).predict(sets)) == 6

@@ -208,7 +208,9 @@ def test_any_arguments_to_the_bindings(first, second, other, whole, real):
         lambda: _core.postprocess(
             first, vector, other, (whole, 9), whole, (real, 0), Suppression(0.5, real)
         ),
-        lambda: _core.overlaps(first, second, other),
+        lambda: _core.nearest(first, second, other),
+        lambda: _core.match(first, second, other, other, real),
+        lambda: _core.implied_pairs(other, other),
         lambda: _core.apply_offsets(first, second, other),
         lambda: _core.resize(other, whole % 50, 3),
         lambda: _core.rotate(image, real),

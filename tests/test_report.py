@@ -8,10 +8,10 @@ import pytest
 from matplotlib.figure import Figure
 
 import partwise as pw
-from partwise._core import overlaps
 from partwise.detection.detector import SavedDetector
 from partwise.report.review import review
 from support import assert_same_detections, detector_of, random_star, shapes, texture, write_coco
+from twins import overlaps
 
 HOSTILE = '<script>alert("$\\frac{")</script>'
 

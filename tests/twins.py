@@ -93,6 +93,15 @@ def gram(terms, first, second):
     return total
 
 
+def overlaps(first, second, crowd=False):
+    """First x second. With a crowd, the overlap is a fraction of the first box alone."""
+    a, b = np.asarray(first, float)[:, None], np.asarray(second, float)
+    sides = np.minimum(a[..., 2:], b[:, 2:]) - np.maximum(a[..., :2], b[:, :2])
+    shared = sides.clip(0).prod(axis=2)
+    ours, theirs = ((c[..., 2:] - c[..., :2]).clip(0).prod(axis=-1) for c in (a, b))
+    return shared / np.maximum(np.where(crowd, ours, ours + theirs - shared), 1e-12)
+
+
 def suppress(boxes, scores, rule):
     def area(box):
         return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)

@@ -8,7 +8,7 @@ namespace {
 /// The shape of a voc-release5 model. With `cutoff` 0 few windows get their parts; with -100, all.
 void detect(benchmark::State& state, float cutoff) {
   StarModel star = {.features = {.cell = 8, .interval = 10, .fine_octaves = 1}, .padding = {9, 5}};
-  star.floor = 0.5F;
+  star.min_margin = 0.5F;
   for (int i = 0; i < 6; ++i) {
     Component component = {.root = random_filter({9, 5}), .bias = -0.15F, .window = {0, 0, 9, 5}};
     for (int part = 0; part < 8; ++part) {

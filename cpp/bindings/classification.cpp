@@ -19,6 +19,7 @@ std::vector<PathsView> views_of(const std::vector<Array<std::uint32_t>>& sets) {
 
 void bind_pyramid_match(py::module_& module) {
   using Sets = std::vector<Array<std::uint32_t>>;
+  module.def("implied_pairs", implied_pairs, ReleaseGil());
   py::class_<Bins>(module, "Bins")
       .def("locate", &Bins::locate, ReleaseGil())
       .def_property_readonly("gains", &Bins::gains);

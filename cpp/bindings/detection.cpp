@@ -1,17 +1,28 @@
 #include "convert.h"
 #include "partwise/detector.h"
+#include "partwise/matching.h"
 #include "partwise/postprocessing.h"
 #include "runtime/require.h"
 
 namespace partwise::python {
 namespace {
 
-struct Detections {
-  std::vector<Detection> items;
-};
+/// The fields of partwise.Detections, with labels as indices; and the evidence.
+py::tuple columns_of(const std::vector<Detection>& items, bool keep_evidence) {
+  using namespace py::literals;
+  py::array parts(py::dtype("O"), std::vector{std::ssize(items)});
+  for (std::size_t i = 0; i < items.size(); ++i) parts[py::int_(i)] = to_array(items[i].parts);
+  return py::make_tuple(
+      py::dict("boxes"_a = boxes_of(items), "scores"_a = column(items, &Detection::score),
+               "margins"_a = column(items, &Detection::margin),
+               "labels"_a = column(items, &Detection::label),
+               "components"_a = column(items, &Detection::component),
+               "angles"_a = column(items, &Detection::angle), "parts"_a = parts),
+      keep_evidence ? evidence_of(items) : std::vector<Array<float>>());
+}
 
-Detections detect(const Detector& detector, py::handle pixels, py::handle chosen,
-                  bool keep_evidence, std::optional<int> tile_cells) {
+py::tuple detect(const Detector& detector, py::handle pixels, py::handle chosen, bool keep_evidence,
+                 std::optional<int> tile_cells) {
   const ImageView view = image_from(pixels);
   const Node node(chosen);
   const auto optional = [&](const char* name) {
@@ -25,32 +36,7 @@ Detections detect(const Detector& detector, py::handle pixels, py::handle chosen
                                  .regress_boxes = node["regress_boxes"].number() != 0,
                                  .tile_cells = tile_cells.value_or(DetectOptions().tile_cells),
                                  .keep_evidence = keep_evidence};
-  return {without_gil([&] { return detector.detect(view, options); })};
-}
-
-void bind_detections(py::module_& module) {
-  const auto of = [](auto field) {
-    return [field](const Detections& self) { return column(self.items, field); };
-  };
-  py::class_<Detections>(module, "Detections")
-      .def_property_readonly("boxes", [](const Detections& self) { return boxes_of(self.items); })
-      .def_property_readonly("scores", of(&Detection::score))
-      .def_property_readonly("margins", of(&Detection::margin))
-      .def_property_readonly("labels", of(&Detection::label))
-      .def_property_readonly("components", of(&Detection::component))
-      .def_property_readonly("angles", of(&Detection::angle))
-      .def_property_readonly("part_counts",
-                             of([](const Detection& one) { return std::ssize(one.parts); }))
-      .def_property_readonly("part_boxes",
-                             [](const Detections& self) {
-                               std::vector<Box> parts;
-                               for (const Detection& one : self.items) {
-                                 parts.insert(parts.end(), one.parts.begin(), one.parts.end());
-                               }
-                               return to_array(parts);
-                             })
-      .def_property_readonly("evidence",
-                             [](const Detections& self) { return evidence_of(self.items); });
+  return columns_of(without_gil([&] { return detector.detect(view, options); }), keep_evidence);
 }
 
 /// `change` takes a row of each of the three, and gives four numbers.
@@ -72,9 +58,12 @@ Array<double> for_each_box(const Array<double>& first, const Array<double>& seco
 py::tuple postprocessed(const Array<double>& boxes, const Array<float>& margins,
                         const Array<int>& rotation_indices, std::pair<int, int> size, int rotations,
                         std::pair<float, float> calibration, py::handle rule) {
-  std::vector<ScoredWindow> windows;
-  for (const Box& box : boxes_from(boxes)) {
-    windows.push_back({box, margins.at(windows.size()), rotation_indices.at(windows.size())});
+  const std::span<const Box> all = boxes_from(boxes);
+  require(margins.size() == std::ssize(all) && rotation_indices.size() == margins.size(),
+          "each box needs a margin and a rotation");
+  std::vector<ScoredWindow> windows(all.size());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    windows[i] = {all[i], margins.data()[i], rotation_indices.data()[i]};
   }
   const std::vector<Survivor> kept =
       postprocess(windows, {size.first, size.second}, rotations,
@@ -84,24 +73,40 @@ py::tuple postprocessed(const Array<double>& boxes, const Array<float>& margins,
       boxes_of(kept));
 }
 
-/// First x second. With a crowd, the overlap is a fraction of the first box alone.
-MatrixOf<double> overlaps(const Array<double>& first, const Array<double>& second,
-                          const std::optional<Array<bool>>& crowds) {
-  const std::span<const Box> rows = boxes_from(first), columns = boxes_from(second);
-  require(!crowds || crowds->size() == std::ssize(columns), "each box needs a flag");
-  return MatrixOf<double>::NullaryExpr(
-      std::ssize(rows), std::ssize(columns), [&](Eigen::Index row, Eigen::Index column) {
-        const Box &a = rows[row], &b = columns[column];
-        const double shared = intersection(a, b).area();
-        const bool crowd = crowds && crowds->data()[column];
-        return shared / std::max(crowd ? a.area() : a.area() + b.area() - shared, 1e-12);
-      });
+std::vector<LabelledBox> labelled_from(const Array<double>& boxes,
+                                       const std::optional<Array<bool>>& ignored,
+                                       const std::optional<Array<bool>>& crowd) {
+  std::vector<LabelledBox> out;
+  const std::span<const Box> all = boxes_from(boxes);
+  for (const auto& flags : {ignored, crowd}) {
+    require(!flags || flags->size() == std::ssize(all), "each box needs a flag");
+  }
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    out.push_back({all[i], ignored && ignored->data()[i], crowd && crowd->data()[i]});
+  }
+  return out;
+}
+
+void bind_matching(py::module_& module) {
+  module.def(
+      "nearest",
+      [](const Array<double>& boxes, const Array<double>& others,
+         const std::optional<Array<bool>>& crowd) {
+        const std::vector<Match> found =
+            nearest(boxes_from(boxes), labelled_from(others, std::nullopt, crowd));
+        return py::make_tuple(column(found, &Match::overlap), column(found, &Match::index));
+      },
+      py::arg("boxes"), py::arg("others"), py::arg("crowd") = py::none());
+  module.def("match", [](const Array<double>& boxes, const Array<double>& others,
+                         const Array<bool>& ignored, const Array<bool>& crowd, double min_overlap) {
+    return column(match(boxes_from(boxes), labelled_from(others, ignored, crowd), min_overlap),
+                  &Match::index);
+  });
 }
 
 }  // namespace
 
 void bind_detection(py::module_& module) {
-  bind_detections(module);
   py::class_<Detector>(module, "Detector")
       .def(py::init([](const py::iterable& models) {
         return Detector(tree::each(Node(models), tree::class_model<Node>));
@@ -109,8 +114,7 @@ void bind_detection(py::module_& module) {
       .def("detect", detect, py::arg("pixels"), py::arg("options"),
            py::arg("keep_evidence") = false, py::arg("tile_cells") = py::none());
   module.def("postprocess", postprocessed);
-  module.def("overlaps", overlaps, py::arg("first"), py::arg("second"),
-             py::arg("crowds") = py::none());
+  bind_matching(module);
   module.def("box_offsets", [](const Array<double>& boxes, const Array<double>& targets,
                                const Array<bool>& mirrored) {
     return for_each_box(boxes, targets, mirrored, box_offsets);

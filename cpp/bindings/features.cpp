@@ -25,10 +25,13 @@ Array<float> rotated(py::handle pixels, double degrees) {
       without_gil([&] { return Rotation(view.size, degrees).apply(to_pixels(view)); }));
 }
 
-Array<double> rotated_back(const Array<double>& array, int width, int height, double degrees) {
+template <bool Back>
+Array<double> rotated_boxes(const Array<double>& array, int width, int height, double degrees) {
   const Rotation rotation({width, height}, degrees);
   std::vector<Box> boxes;
-  for (const Box& box : boxes_from(array)) boxes.push_back(rotation.object_back(box));
+  for (const Box& box : boxes_from(array)) {
+    boxes.push_back(Back ? rotation.object_back(box) : rotation.apply(box));
+  }
   return to_array(boxes);
 }
 
@@ -66,7 +69,8 @@ void bind_features(py::module_& module) {
   module.def("resize", resized, py::arg("pixels"), py::arg("width"), py::arg("height"),
              py::arg("white") = 255);
   module.def("rotate", rotated);
-  module.def("rotate_back", rotated_back);
+  module.def("rotate_boxes", rotated_boxes<false>);
+  module.def("rotate_back", rotated_boxes<true>);
   module.def("rotated_size", [](int width, int height, double degrees) {
     const Size canvas = Rotation({width, height}, degrees).canvas();
     return std::pair(canvas.width, canvas.height);

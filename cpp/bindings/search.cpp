@@ -79,8 +79,7 @@ void bind_star_search(py::module_& module) {
             for (int level = levels.first; level < levels.end; ++level) {
               std::ranges::move(
                   star->search(pyramid, levels, level, star->padded(pyramid.image_size(), level),
-                               {min_margin, exhaustive ? std::numeric_limits<float>::infinity() : 0,
-                                exhaustive}),
+                               {min_margin, exhaustive}),
                   std::back_inserter(out.items));
             }
             if (pre_nms_iou < 1) pre_nms(out.items, pre_nms_iou);
@@ -88,14 +87,17 @@ void bind_star_search(py::module_& module) {
           },
           py::arg("pyramid"), py::arg("min_margin"), py::arg("pre_nms_iou") = 1,
           py::arg("exhaustive") = false, ReleaseGil())
-      .def("match", [](const Star& star, const Pyramid& pyramid, const Array<double>& boxes,
-                       float min_overlap, float overlap_reward) {
-        const std::span<const Box> objects = boxes_from(boxes);
-        return without_gil([&] {
-          return Candidates{star, star->match(pyramid, levels_of(*star, pyramid), objects,
-                                              min_overlap, overlap_reward)};
-        });
-      });
+      .def(
+          "match",
+          [](const Star& star, const Pyramid& pyramid, const Array<double>& boxes,
+             float min_overlap, float overlap_reward) {
+            const std::span<const Box> objects = boxes_from(boxes);
+            return without_gil([&] {
+              return Candidates{star, star->match(pyramid, levels_of(*star, pyramid), objects,
+                                                  min_overlap, overlap_reward)};
+            });
+          },
+          py::arg("pyramid"), py::arg("boxes"), py::arg("min_overlap"), py::arg("overlap_reward"));
 }
 
 void bind_kernel_stage(py::module_& module) {

@@ -44,7 +44,7 @@ def _draw_scene(photo: Image.Image, rng: np.random.Generator) -> tuple[Array, Ar
         strokes = _figure(top, height, rng)
         points = np.vstack([line + sign * width / 2 for line, width in strokes for sign in (-1, 1)])
         box = np.hstack([points.min(axis=0), points.max(axis=0)])[None]
-        if _core.overlaps(box, boxes).max(initial=0) < 0.1:
+        if _core.nearest(box, boxes)[0][0] < 0.1:
             boxes, colour = np.vstack([boxes, box]), _colour(rng)
             for line, width in strokes:
                 _stroke(canvas, line, width, colour)

@@ -25,7 +25,8 @@ def rows_of(path):
 def write_video(path, frames, rate=10):
     with av.open(path, "w") as container:
         stream = container.add_stream("ffv1", rate)
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], "bgr0"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = *frames[0].shape[:2], "bgr0"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.copy(), "rgb24")))
         container.mux(stream.encode())

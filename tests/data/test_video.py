@@ -26,7 +26,7 @@ def write_clip(path, count=30, sound=0, aspect=None):
     options = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
     with av.open(path, "w", "mpegts" if path.suffix == ".mts" else None, options) as container:
         stream = container.add_stream(path.stem, 25, {"bf": "2"})
-        stream.width, stream.height = 64, 48
+        stream.codec_context.width, stream.codec_context.height = 64, 48
         if aspect:
             stream.codec_context.sample_aspect_ratio = aspect
         if sound:
@@ -82,7 +82,8 @@ def test_the_whole_display_matrix_is_obeyed(tmp_path, matrix, quarter_turns, mir
     stored, path = texture(48, 64), tmp_path / "a.mov"
     with av.open(path, "w") as container:
         stream = container.add_stream("png", 10)
-        stream.height, stream.width, stream.pix_fmt = 48, 64, "rgb24"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = 48, 64, "rgb24"
         container.mux(stream.encode(av.VideoFrame.from_ndarray(stored, "rgb24")) + stream.encode())
     start, track = path.read_bytes().split(b"tkhd")
     path.write_bytes(start + b"tkhd" + track.replace(packed(1, 0, 0, 1), packed(*matrix), 1))

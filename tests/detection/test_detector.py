@@ -12,9 +12,9 @@ from PIL import Image
 
 import partwise as pw
 from partwise import _core
-from partwise._core import overlaps
 from partwise.data.boxes import areas
 from support import assert_same_detections, detector_of, random_star
+from twins import overlaps
 
 
 def test_it_finds_the_figures(detector, figures, instruction_set):

@@ -10,10 +10,10 @@ import pytest
 from PIL import Image
 
 import partwise as pw
-from partwise._core import overlaps
 from partwise.data.boxes import clipped
 from partwise.images import decoding
 from support import discs, texture, write_coco
+from twins import overlaps
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

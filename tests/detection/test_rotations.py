@@ -5,8 +5,8 @@ from scipy.ndimage import map_coordinates
 
 import partwise as pw
 from partwise import _core
-from partwise._core import overlaps
 from support import texture
+from twins import overlaps
 
 
 def tadpoles(count, seed, spread=360):

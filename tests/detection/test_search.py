@@ -10,12 +10,12 @@ from scipy.special import expit
 import partwise as pw
 import twins
 from partwise import _core
-from partwise._core import overlaps
 from partwise.data.boxes import clipped
 from partwise.detection.options import DetectOptions
 from partwise.models.pruning import partial_margins
 from partwise.models.types import Component, FeatureSpec, StarModel, Suppression, View, mirror_cells
 from support import assert_same_detections, detector_of, random_star, texture
+from twins import overlaps
 
 TRAINED = FeatureSpec(4, 2, border=True, colour=True)
 
@@ -192,10 +192,20 @@ def test_suppression_equals_its_twin(count, overlap, cover, voting, seed):
     np.testing.assert_allclose(moved, expected_boxes, atol=1e-3)
 
 
-def test_overlaps_and_offsets():
+@given(st.integers(0, 60), st.integers(0, 60), st.integers(0, 2**31))
+def test_the_nearest_box_equals_its_twin(count, others, seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.integers(-50, 250, (count + others, 2))
+    boxes = np.hstack([corners, corners + rng.lognormal(3, 1, corners.shape).round()])
+    first, second, crowd = boxes[:count], boxes[count:], rng.random(others) < 0.2
+    shared = np.hstack([np.zeros((count, 1)), overlaps(first, second, crowd)])
+    overlap, index = _core.nearest(first, second, crowd)
+    np.testing.assert_allclose(overlap, shared.max(axis=1))
+    np.testing.assert_array_equal(index, shared.argmax(axis=1) - 1)
+
+
+def test_offsets():
     boxes = np.array([[0, 0, 10, 20], [5, 0, 25, 10]])
-    np.testing.assert_allclose(overlaps(boxes, boxes), [[1, 1 / 7], [1 / 7, 1]])
-    np.testing.assert_allclose(overlaps(boxes[:1], boxes, [False, True]), [[1, 0.25]])
     offsets = _core.box_offsets(boxes, boxes[::-1], [False, True])
     np.testing.assert_allclose(offsets, [[0.5, 0, 1.5, -0.5], [0.75, 0, 0.25, 1]])
     np.testing.assert_allclose(_core.apply_offsets(boxes, offsets, [False, True]), boxes[::-1])
@@ -212,12 +222,11 @@ def test_tiles_change_no_result(instruction_set, detector, figures, exhaustive):
         whole, tiled = (
             _core.Detector(model.models_).detect(
                 mosaic, DetectOptions(threshold=0, exhaustive=exhaustive), tile_cells=cells
-            )
+            )[0]
             for cells in (10**8, 12_000 if exhaustive else 3000)
         )
-        assert len(whole.boxes) > 10
-        for name in ("boxes", "scores", "margins", "components", "part_boxes"):
-            np.testing.assert_array_equal(getattr(whole, name), getattr(tiled, name))
+        assert len(whole["boxes"]) > 10
+        assert_same_detections(pw.Detections(**whole), pw.Detections(**tiled))
 
 
 def test_threads_change_no_result(detector, figures):

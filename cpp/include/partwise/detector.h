@@ -13,11 +13,12 @@ struct DetectOptions {
   std::optional<float> threshold;  ///< On the score. By default, each class's own.
   /// Limits on sqrt(width * height) of the windows searched, in pixels.
   std::optional<float> min_size, max_size;
-  /// Suppress by this intersection over union, in place of each class's own rule.
+  /// Suppress by this intersection over union, in place of each class's own limits. The pre-NMS
+  /// and the voting stay.
   std::optional<float> overlap;
-  /// Score every window with every part, in floating point.
+  /// The linear stage scores every window with every part, in floating point.
   bool exhaustive = false;
-  bool regress_boxes = true;
+  bool regress_boxes = true;  ///< False leaves out an imported model's box regression.
   /// An image is searched in tiles where a level would have more cells. It changes no result.
   int tile_cells = 1 << 19;
   bool keep_evidence = false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -28,8 +29,8 @@ struct Part {
   int octaves_down = 1;
   Deformation deformation;  ///< Of the anchor less the placement.
   float scale_cost = 0;     ///< Times the square of the levels moved.
-  /// The pruned search drops a window whose score before this part is below this.
-  float cutoff = 0;
+  /// The pruned search drops a window whose margin before this part is below this.
+  float cutoff = -std::numeric_limits<float>::infinity();
 };
 
 struct Component {

@@ -38,4 +38,8 @@ class PyramidMatch {
   std::vector<std::unique_ptr<Tree>> trees_;
 };
 
+/// The pairs of points that one tree implies, as an index into each set. From the finest bins up,
+/// the n-th free point of one set in a bin meets the n-th of the other.
+MatrixOf<std::int64_t> implied_pairs(const PathsView& first, const PathsView& second);
+
 }  // namespace partwise

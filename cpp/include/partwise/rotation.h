@@ -16,6 +16,8 @@ class Rotation {
   [[nodiscard]] Size canvas() const { return canvas_; }
   /// As floats. The canvas's corners continue the image's edges.
   [[nodiscard]] Pixels apply(const Pixels& image) const;
+  /// On the canvas, the bounds of the ellipse that fills a box of the image.
+  [[nodiscard]] Box apply(const Box& box) const;
   /// In the image, the bounds of the ellipse that fills a box of the canvas.
   [[nodiscard]] Box back(const Box& box) const;
   /// The same, but empty for what was found in the canvas's corners.

@@ -33,10 +33,9 @@ struct LevelRange {
 
 struct SearchOptions {
   float min_margin = -1;  ///< The least margin of a candidate.
-  /// How far below the parts' cutoffs a window may fall. Infinity prunes nothing.
-  float slack = 0;
-  /// Place parts by the distance transform, however short their reach.
-  bool always_transform = false;
+  /// Place parts by the distance transform, however short their reach. It prunes nothing.
+  bool exhaustive = false;
+  bool prune = !exhaustive;  ///< Drop the windows that fall below a part's cutoff, as a cascade.
 };
 
 /// A star model, ready to run. All methods may be called from many threads.

@@ -97,12 +97,11 @@ class GroupRun {
       }
     }
     const Pyramid& pyramid = pyramid_for(tile);
-    const float slack = options_.exhaustive ? std::numeric_limits<float>::infinity() : 0;
     parallel_for(tasks.size(), [&](std::size_t i) {
       Task& task = tasks[i];
       const StarSearch& star = task.job->model->star;
       task.found = star.search(pyramid, task.job->levels, task.level, tile.roots(spec_, task.level),
-                               {star.model().min_margin, slack, options_.exhaustive});
+                               {star.model().min_margin, options_.exhaustive});
       if (!options_.keep_evidence || task.job->model->rescorer) return;
       for (Candidate& candidate : task.found)
         candidate.evidence = star.summands(pyramid, candidate);

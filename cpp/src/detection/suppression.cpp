@@ -2,57 +2,12 @@
 
 #include <array>
 #include <cmath>
-#include <numeric>
 
+#include "detection/box_index.h"
 #include "runtime/require.h"
 
 namespace partwise {
 namespace {
-
-/// Finds the boxes near a box, by a grid whose squares are about as large as a typical one.
-class BoxIndex {
- public:
-  BoxIndex(std::span<const Box> boxes, std::span<const std::size_t> used)
-      : bounds_(boxes[used[0]]) {
-    std::vector<double> areas;
-    areas.reserve(used.size());
-    for (const std::size_t i : used) {
-      const Box& box = boxes[i];
-      bounds_ = {std::min(bounds_.x1, box.x1), std::min(bounds_.y1, box.y1),
-                 std::max(bounds_.x2, box.x2), std::max(bounds_.y2, box.y2)};
-      areas.push_back(box.area());
-    }
-    const auto middle = areas.begin() + std::ssize(areas) / 2;
-    std::ranges::nth_element(areas, middle);
-    const auto count = static_cast<double>(used.size());
-    side_ = std::max({std::sqrt(*middle) / 2, 2 * std::sqrt(bounds_.area() / count),
-                      std::max(bounds_.width(), bounds_.height()) / count});
-    const Rect all = squares(bounds_);
-    columns_ = all.x2;
-    members_.resize(columns_ * all.y2);
-  }
-
-  /// Calls `visit` with the list of each square that the box touches.
-  template <typename Visit>
-  void for_each_square(const Box& box, Visit visit) {
-    const Rect touched = squares(box);
-    for (int y = touched.y1; y < touched.y2; ++y) {
-      for (int x = touched.x1; x < touched.x2; ++x) visit(members_[y * columns_ + x]);
-    }
-  }
-
- private:
-  [[nodiscard]] Rect squares(const Box& box) const {
-    const auto square = [&](double offset) { return static_cast<int>(offset / side_); };
-    return {square(box.x1 - bounds_.x1), square(box.y1 - bounds_.y1),
-            square(box.x2 - bounds_.x1) + 1, square(box.y2 - bounds_.y1) + 1};
-  }
-
-  Box bounds_;
-  double side_;
-  std::size_t columns_;
-  std::vector<std::vector<std::size_t>> members_;
-};
 
 /// The weighted mean of some boxes.
 class Ballot {
@@ -80,9 +35,7 @@ std::vector<Survivor> suppress(std::span<const Box> boxes, std::span<const float
   require_within("cover", rule.cover, 0, 1);
   std::vector<std::size_t> order;
   for (std::size_t i = 0; i < boxes.size(); ++i) {
-    const Box& box = boxes[i];
-    const double extent = std::abs(box.x1) + std::abs(box.y1) + std::abs(box.x2) + std::abs(box.y2);
-    if (box.area() > 0 && extent < 1e15 && !std::isnan(scores[i])) order.push_back(i);
+    if (is_usable(boxes[i]) && !std::isnan(scores[i])) order.push_back(i);
   }
   if (order.empty()) return {};
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t i) { return scores[i]; });

@@ -43,6 +43,13 @@ Pixels Rotation::apply(const Pixels& image) const {
   return out;
 }
 
+Box Rotation::apply(const Box& box) const {
+  Rotation inverse = *this;
+  std::swap(inverse.image_, inverse.canvas_);
+  inverse.sine_ = -sine_;
+  return inverse.back(box);
+}
+
 Box Rotation::back(const Box& box) const {
   if (cosine_ == 1) return box;
   const Point centre = back(Point{box.centre_x(), box.centre_y()});

@@ -93,7 +93,7 @@ void LevelSearch::place_part(int component, std::size_t index, int step,
     anchors_.push_back(star_.anchor({level_, window.x, window.y}, part, step));
   }
   best_.assign(windows.size(), {0, 0, kNever});
-  if (options.always_transform || model.max_shift > kDirectReach) {
+  if (options.exhaustive || model.max_shift > kDirectReach) {
     place_by_transform(here);
   } else {
     place_directly(here);
@@ -170,7 +170,7 @@ void LevelSearch::add_parts(int component, const SearchOptions& options,
   for (std::size_t i = 0; i < windows.size(); ++i) windows[i].slot = static_cast<int>(i);
   placements_.resize(std::max(placements_.size(), windows.size() * parts.size()));
   for (std::size_t index = 0; index < parts.size(); ++index) {
-    drop_below(parts[index].cutoff - options.slack);
+    drop_below(options.prune ? parts[index].cutoff : kNever);
     if (windows.empty()) return;
     gains_.assign(windows.size(), kNever);
     for (int step = -model.scale_radius; step <= model.scale_radius; ++step) {

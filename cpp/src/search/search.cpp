@@ -129,7 +129,9 @@ std::vector<Candidate> StarSearch::search(const Pyramid& pyramid, LevelRange ran
     const std::vector<Part>& parts = model_.components[component].parts;
     windows.clear();
     search.score_roots(component, intersection(roots, search.root_positions(component)),
-                       parts.empty() ? options.min_margin : parts.front().cutoff - options.slack,
+                       parts.empty()   ? options.min_margin
+                       : options.prune ? parts.front().cutoff
+                                       : -kInfinity,
                        windows);
     search.add_parts(component, options, windows);
     for (const auto& window : windows) found.push_back(search.candidate(component, window));
@@ -174,7 +176,7 @@ std::vector<Candidate> StarSearch::match(const Pyramid& pyramid, LevelRange rang
         }
         windows.resize(kept);
       }
-      search.add_parts(component, {.min_margin = -kInfinity, .slack = kInfinity}, windows);
+      search.add_parts(component, {.min_margin = -kInfinity, .prune = false}, windows);
       for (const auto& window : windows) {
         const auto [object, shared] = owners[window.slot];
         const std::size_t slot = object * components + component;

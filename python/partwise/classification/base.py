@@ -1,6 +1,5 @@
 """What every classifier has: scikit-learn's conventions, probabilities, and a file."""
 
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -36,7 +35,7 @@ from partwise.images.photos import (
     short_name,
     warn_of_training_images,
 )
-from partwise.images.pixels import PLAIN, ReadOptions, in_rgb
+from partwise.images.pixels import PLAIN, ReadOptions, in_rgb, require_several
 from partwise.learning.calibration import fit_sigmoid
 from partwise.learning.embedding import backbone_features, fit_embedding
 from partwise.learning.labels import as_labels
@@ -44,6 +43,7 @@ from partwise.learning.svm import FOLDS
 from partwise.models.archive import Archive, write_archive
 from partwise.models.embedding import Embedding
 
+Inputs = LabelledImages | Iterable[Any]
 StateT = TypeVar("StateT")
 _BATCH = 256
 _IMAGES_IN_A_TASK = 32
@@ -64,8 +64,6 @@ class Labelled:
 
 @dataclass(frozen=True, eq=False)
 class _Common:
-    parameters: dict[str, Any]
-    classes: tuple[Any, ...]
     calibration: tuple[float, float]
     validation_codes: Array
     """The true class of each training image, and the one that it got out of fold."""
@@ -73,6 +71,9 @@ class _Common:
     embedding: Embedding | None = None
     trained_on: Array | None = None
     image_names: tuple[str, ...] = ()
+    parameters: dict[str, Any] = field(default_factory=dict)
+    classes: tuple[Any, ...] = ()
+    """These two are the estimator's own attributes, and are copied here only for its file."""
 
     def validate(self) -> None:
         count, kinds = len(self.validation_codes), set(map(type, self.classes))
@@ -130,18 +131,12 @@ class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[S
         """The dimensions of its points, if it was trained on sets."""
         return None
 
-    def fit(
-        self,
-        X: LabelledImages | Iterable[Any],
-        y: ArrayLike | None = None,
-        *,
-        channels: str | None = None,
-    ) -> Self:
+    def fit(self, X: Inputs, y: ArrayLike | None = None, *, channels: str | None = None) -> Self:
         """Learn from a data set of class folders, or from images and their labels.
 
         `channels`, here and in the other methods, replaces the classifier's own for one call.
         """
-        inputs, labels = _with_labels(self._inputs(X, channels), X, y)
+        inputs, labels = _with_labels(self._inputs(X, channels, fitting=True), X, y)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise PartwiseError(
@@ -165,45 +160,34 @@ class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[S
         own = codes[:, None] == np.arange(len(classes))
         calibration = fit_sigmoid(margins.ravel().astype(float), own.ravel())
         checked = np.column_stack([codes, margins.argmax(axis=1)]).astype(np.int32)
-        common = _Common({}, (), calibration, checked, reading, embedding, trained_on, names)
+        common = _Common(calibration, checked, reading, embedding, trained_on, names)
         return self._use(classes, state, common)
 
-    def margins(self, X: LabelledImages | Iterable[Any], *, channels: str | None = None) -> Array:
+    def margins(self, X: Inputs, *, channels: str | None = None) -> Array:
         """Inputs x classes of raw SVM values."""
         return self._margins_of_inputs(self._inputs(X, channels), X)
 
     def _margins_of_inputs(self, inputs: list[Any], X: Any) -> Array:
-        check_is_fitted(self)
-        reading = self._reading_for(X)
-        if is_distributing():
-            batches = batched(map(portable, inputs), _IMAGES_IN_A_TASK)
-        else:
-            batches = batched(inputs, _BATCH)
-        margins = distribute(_margins_of, (self, reading), batches)
+        size = _IMAGES_IN_A_TASK if is_distributing() else _BATCH
+        batches = batched(map(portable, inputs) if is_distributing() else inputs, size)
+        margins = distribute(_margins_of, (self, self._reading_for(X)), batches)
         return np.vstack([np.zeros((0, len(self.classes_))), *margins])
 
-    def explain(
-        self, X: LabelledImages | Iterable[Any], *, channels: str | None = None
-    ) -> list[Verdict]:
+    def explain(self, X: Inputs, *, channels: str | None = None) -> list[Verdict]:
         """For each image: its label, its margin term by term, and the objects and matches."""
-        check_is_fitted(self)
         batches, reading = batched(self._inputs(X, channels), _BATCH), self._reading_for(X)
         return [one for batch in batches for one in self._verdicts(self._ready(batch, reading))]
 
-    def decision_function(
-        self, X: LabelledImages | Iterable[Any], *, channels: str | None = None
-    ) -> Array:
+    def decision_function(self, X: Inputs, *, channels: str | None = None) -> Array:
         """As `margins`; for two classes, the second's margin over the first's."""
         margins = self.margins(X, channels=channels)
         return margins if margins.shape[1] > 2 else (margins[:, 1] - margins[:, 0]) / 2
 
-    def predict(self, X: LabelledImages | Iterable[Any], *, channels: str | None = None) -> Array:
+    def predict(self, X: Inputs, *, channels: str | None = None) -> Array:
         best = self.margins(X, channels=channels).argmax(axis=1)
         return self.classes_[best]
 
-    def predict_proba(
-        self, X: LabelledImages | Iterable[Any], *, channels: str | None = None
-    ) -> Array:
+    def predict_proba(self, X: Inputs, *, channels: str | None = None) -> Array:
         margins = self.margins(X, channels=channels)
         slope, intercept = self.common_.calibration
         return softmax(log_expit(slope * margins + intercept), axis=1)
@@ -216,25 +200,23 @@ class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[S
         *,
         channels: str | None = None,
     ) -> float:
-        inputs, labels = _with_labels(self._inputs(X, channels), X, y)
-        best = self._margins_of_inputs(inputs, X).argmax(axis=1)
-        return float(accuracy_score(labels, self.classes_[best], sample_weight=sample_weight))
+        _, *labels = self._compared(X, y, channels)
+        return float(accuracy_score(*labels, sample_weight=sample_weight))
 
     def evaluate(
-        self,
-        X: LabelledImages | Iterable[Any],
-        y: ArrayLike | None = None,
-        *,
-        channels: str | None = None,
+        self, X: Inputs, y: ArrayLike | None = None, *, channels: str | None = None
     ) -> ClassifierEvaluation:
         """Accuracy, overall and for each class, and the confusions."""
-        inputs, labels = _with_labels(self._inputs(X, channels), X, y)
-        best = self._margins_of_inputs(inputs, X).argmax(axis=1)
-        predicted = self.classes_[best]
+        inputs, labels, predicted = self._compared(X, y, channels)
         warn_of_training_images(inputs, [self.common_.trained_on])
         if unknown := sorted(set(labels.tolist()) - set(self.classes_.tolist())):
             warn(f"the model does not know {listing(unknown)}, so those images count as mistakes")
         return ClassifierEvaluation(labels, predicted)
+
+    def _compared(self, X: Any, y: Any, channels: str | None) -> tuple[list[Any], Array, Array]:
+        inputs, labels = _with_labels(self._inputs(X, channels), X, y)
+        best = self._margins_of_inputs(inputs, X).argmax(axis=1)
+        return inputs, labels, self.classes_[best]
 
     @property
     def validation_(self) -> ClassifierEvaluation:
@@ -258,26 +240,16 @@ class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[S
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
         common = archive.read(_Common, "common")
+        common.validate()
         state: Any = archive.read(cls.State, "state")
-        try:
-            common.validate()
-            model = cls(**common.parameters)._use(np.array(common.classes), state, common)
-            require_choice("channels", model.channels, ("rgb", "bgr"))
-            model._validate_state()
-            # Whether all the arrays fit each other shows best by using them.
-            with np.errstate(all="ignore"):
-                margins = model._margins([model._blank_input()])
-            if margins.shape != (1, len(model.classes_)) or not np.isfinite(margins).all():
-                raise ValueError("it gives no margin for each class")
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-            RuntimeError,
-            ArithmeticError,
-            zlib.error,
-        ) as error:
-            raise archive.damaged(error) from None
+        model = cls(**common.parameters)._use(np.array(common.classes), state, common)
+        require_choice("channels", model.channels, ("rgb", "bgr"))
+        model._validate_state()
+        # Whether all the arrays fit each other shows best by using them.
+        with np.errstate(all="ignore"):
+            margins = model._margins([model._blank_input()])
+        if margins.shape != (1, len(model.classes_)) or not np.isfinite(margins).all():
+            raise ValueError("it gives no margin for each class")
         return model
 
     def prepare(self, backbone: Any = None, **plane: Any) -> Self:
@@ -287,8 +259,11 @@ class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[S
         self._ready([], self.reading_)
         return self
 
-    def _inputs(self, X: Any, channels: str | None) -> list[Any]:
-        return as_inputs(X, self.channels if channels is None else channels)
+    def _inputs(self, X: Any, channels: str | None, fitting: bool = False) -> list[Any]:
+        if not fitting:
+            check_is_fitted(self)
+        maybe_sets = fitting or bool(self._takes_sets_of())
+        return as_inputs(X, self.channels if channels is None else channels, maybe_sets)
 
     def _reading_for(self, X: Any) -> ReadOptions:
         return replace(self.reading_, **getattr(X, "reading", PLAIN).plane)
@@ -346,14 +321,15 @@ def _margins_of(job: tuple[Classifier[Any], ReadOptions], inputs: list[Any]) -> 
     return model._margins(model._ready(inputs, reading))
 
 
-def as_inputs(X: Any, channels: str) -> list[Any]:
+def as_inputs(X: Any, channels: str, maybe_sets: bool = False) -> list[Any]:
     if isinstance(X, Dataset):
         raise PartwiseError(
             f"{X.source}: has boxes, but a classifier needs a folder for each class"
         )
-    if isinstance(X, str) or not isinstance(X, LabelledImages | Iterable):
-        raise PartwiseError("give a list of images, even for one")
-    return [in_rgb(one, channels) for one in (X.images if isinstance(X, LabelledImages) else X)]
+    X = X.images if isinstance(X, LabelledImages) else X
+    if not (maybe_sets and isinstance(X, np.ndarray) and X.ndim):
+        require_several(X)
+    return [in_rgb(one, channels) for one in X]
 
 
 def _with_labels(inputs: list[Any], X: Any, y: ArrayLike | None) -> tuple[list[Any], Array]:

@@ -13,6 +13,10 @@ from partwise.learning.bins import BinOptions
 class ImageClassifier(GramClassifier):
     """One SVM for each class over the sum of the pyramid match and object-to-class kernels.
 
+    They are those of `PyramidMatchClassifier` and `ObjectToClassClassifier` at their defaults: a
+    spatial pyramid of HOG words, and linear kernels on an object bank's responses and distances. A
+    backbone adds a kernel on the whole image.
+
     Parameters
     ----------
     C : the SVM's cost; by default it is chosen by cross-validation.
@@ -24,6 +28,6 @@ class ImageClassifier(GramClassifier):
 
     def _gram_terms(self, data: Labelled, rng: np.random.Generator) -> list[GramTerm]:
         return [
-            PyramidMatchGram(data.inputs, True, BinOptions(), rng),
+            PyramidMatchGram(data.inputs, are_images=True, options=BinOptions(), rng=rng),
             ObjectToClassGram(data.inputs, data.codes, ObjectToClassOptions(), rng),
         ]

@@ -56,17 +56,17 @@ class GramClassifier(Classifier[GramState]):
         return GramState(svms.intercepts, **fitted), svms.margins
 
     def _margins(self, inputs: Sequence[Any]) -> Array:
-        scores = (term.score(inputs).margins for term in self.state_.terms.values())
-        return self.state_.intercepts + sum(scores)
+        added = (term.contribution(inputs).margins for term in self.state_.terms.values())
+        return self.state_.intercepts + sum(added)
 
     def _verdicts(self, inputs: Sequence[Any]) -> list[Verdict]:
         state = self.state_
-        scores = {name: term.score(inputs) for name, term in state.terms.items()}
+        added = {name: term.contribution(inputs) for name, term in state.terms.items()}
         verdicts = []
-        for i, margins in enumerate(state.intercepts + sum(one.margins for one in scores.values())):
+        for i, margins in enumerate(state.intercepts + sum(one.margins for one in added.values())):
             best = margins.argmax()
             verdict = Verdict(self.classes_[best].item(), float(margins[best]))
-            for name, one in scores.items():
+            for name, one in added.items():
                 verdict.terms[name] = float(one.margins[i, best])
                 if one.similarities is not None:
                     verdict.matches[:] = self._most_similar(one.similarities[i])

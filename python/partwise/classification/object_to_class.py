@@ -45,7 +45,7 @@ class ObjectToClassClassifier(GramClassifier, ObjectToClassOptions):
             raise PartwiseError(f"label is {label!r}, but must be one of {listing(labels, 30)}")
         term: Any = self.state_.object_to_class
         inputs = self._ready(self._inputs([image], channels), self.reading_)
-        return term.pulls(term.score(inputs).by_object[0], labels.index(label))
+        return term.pulls(term.contribution(inputs).by_object[0], labels.index(label))
 
     def _gram_terms(self, data: Labelled, rng: np.random.Generator) -> list[GramTerm]:
         return [ObjectToClassGram(data.inputs, data.codes, self, rng)]

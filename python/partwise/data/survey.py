@@ -50,13 +50,7 @@ def box_sizes(data: Dataset) -> dict[str, dict[str, float]]:
         for label, size in zip(sample.labels, np.sqrt(areas(sample.boxes)), strict=True):
             sizes[label].append(size)
     return {
-        label: dict(
-            zip(
-                ("min", "median", "max"),
-                np.quantile(own, [0, 0.5, 1]).round(1).tolist(),
-                strict=True,
-            )
-        )
+        label: {f.__name__: round(float(f(own)), 1) for f in (min, np.median, max)}
         for label, own in sorted(sizes.items())
     }
 

@@ -27,7 +27,7 @@ from partwise.detection.explanation import Explanation
 from partwise.detection.options import DetectOptions
 from partwise.errors import PartwiseError, as_list, listing, warn
 from partwise.images.photos import warn_of_training_images
-from partwise.images.pixels import ImageLike
+from partwise.images.pixels import ImageLike, require_several
 from partwise.models.archive import write_archive
 from partwise.models.types import ClassModel
 
@@ -171,7 +171,8 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
         threshold : the least score, in 0..1; by default each class's own.
         min_size, max_size : the range of sqrt(width * height) to search, in pixels.
         overlap : of two boxes with a greater intersection over union, only the better is kept.
-        exhaustive : score every window with every part, in floating point.
+            A trained model has already dropped the windows that overlap by more than 0.65.
+        exhaustive : the linear stage scores every window with every part, in floating point.
         regress_boxes : False gives an imported model's plain windows.
         channels : "bgr" for an array from OpenCV.
         """
@@ -195,8 +196,7 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
 
     def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Detections]:
         """`detect` for each image in order, with one image on each thread."""
-        if isinstance(images, str) or not isinstance(images, Iterable):
-            raise PartwiseError("detect_many takes a list of images; use detect for one")
+        require_several(images)
         DetectOptions.of(options)  # A mistake shows now, and not at the first result.
         # A camera loop may fill the same array again while a thread still reads it.
         streamed = not isinstance(images, Sequence | np.ndarray)

@@ -40,17 +40,7 @@ class Truth:
 
 def match(boxes: Array, truth: Truth) -> Array:
     """For each of `boxes`, which come best first, the index of its box in `truth`, or -1."""
-    matches = np.full(len(boxes), -1)
-    shared = _core.overlaps(boxes, truth.boxes, truth.crowd)
-    # Any object that matches is preferred to any ignored box, and the last of equals wins.
-    worth = np.where(shared >= MATCH_OVERLAP, shared + ~truth.ignored, 0)[:, ::-1]
-    for index in np.flatnonzero(worth.any(axis=1)):
-        best = worth[index].argmax()
-        if worth[index, best] > 0:
-            matches[index] = len(truth.boxes) - 1 - best
-            if not truth.crowd[~best]:
-                worth[:, best] = 0
-    return matches
+    return _core.match(boxes, truth.boxes, truth.ignored, truth.crowd, MATCH_OVERLAP)
 
 
 def judge(boxes: Array, truth: Truth) -> Array:

@@ -7,7 +7,7 @@ from pathlib import Path
 from partwise._util.files import PathLike, as_path
 from partwise.detection.detector import Detector, SavedDetector
 from partwise.errors import PartwiseError
-from partwise.models.archive import Archive, is_archive
+from partwise.models.archive import Archive, is_archive, reporting_damage
 
 _PERSON = Path(__file__).parents[1] / "shipped/person.partwise"
 
@@ -18,16 +18,11 @@ def opening(path: PathLike) -> Iterator[Archive | Path]:
     file = as_path("path", path)
     file = _PERSON if path == "person" and not file.is_file() else file
     try:
-        yield Archive(file) if is_archive(file) else file
-    except PartwiseError:
-        raise
+        with reporting_damage(file):
+            yield Archive(file) if is_archive(file) else file
     except OSError as error:
         raise PartwiseError(
             f"{file}: cannot be opened ({error.strerror}); check the path"
-        ) from None
-    except (ValueError, TypeError, RuntimeError, LookupError, AttributeError) as error:
-        raise PartwiseError(
-            f"{file}: is a damaged model ({error}); copy or train it again"
         ) from None
 
 

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
@@ -215,6 +215,13 @@ def to_picture(image: ImageLike, channels: str = "rgb") -> "Image":
     pixels = read_pixels(image, channels)
     levels = pixels if pixels.dtype == np.uint8 else np.rint(pixels).astype(np.uint8)
     return Image.fromarray(levels if levels.shape[2] == 3 else levels[..., 0]).convert("RGB")
+
+
+def require_several(images: object) -> None:
+    """One colour image would pass for a list of its rows."""
+    one = isinstance(images, np.ndarray) and images.shape[2:] in ((1,), (3,), (4,))
+    if one or isinstance(images, str) or not isinstance(images, Iterable):
+        raise PartwiseError("give a list of images, even for one")
 
 
 def path_of(image: object) -> str:

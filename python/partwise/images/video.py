@@ -117,10 +117,10 @@ class VideoWriter(ExitStack):
         scratch = self.enter_context(replacing(path))
         self._container = self.enter_context(av.open(f"file:{scratch}", "w", "mp4"))
         self._stream = self._container.add_stream("h264", first.rate, {"preset": "veryfast"})
-        # Players need even sides.
-        self._stream.height, self._stream.width = (n + n % 2 for n in first.pixels.shape[:2])
-        self._stream.pix_fmt, self._stream.codec_context.time_base = "yuv420p", _TICK
-        self._stream.codec_context.sample_aspect_ratio = first.pixel_aspect
+        codec = self._stream.codec_context
+        codec.height, codec.width = (n + n % 2 for n in first.pixels.shape[:2])  # As players need.
+        codec.pix_fmt, codec.time_base = "yuv420p", _TICK
+        codec.sample_aspect_ratio = first.pixel_aspect
         self._last_tick = -1
         self.callback(lambda: self._container.mux(self._stream.encode()))
 

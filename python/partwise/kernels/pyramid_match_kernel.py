@@ -81,12 +81,11 @@ class PyramidMatchKernel(BinOptions, PicklesWithoutCaches, TransformerMixin, Bas
         """The pairs of points that the kernel implies, on the grid where they cost least."""
         bins, _ = self._engine
         first, second = as_sets([a, b], self.layout_.dimensions)
-        paths, matchings = bins.locate(np.vstack([first, second])), []
-        for own in np.hsplit(paths, len(self.layout_.grids)):
-            pairs = _pair_off(own, len(first))
-            matchings.append(
-                Matching(pairs, float(np.abs(first[pairs[:, 0]] - second[pairs[:, 1]]).sum()))
-            )
+        by_grid = (np.hsplit(bins.locate(s), len(self.layout_.grids)) for s in (first, second))
+        matchings = [
+            Matching(pairs, float(np.abs(first[pairs[:, 0]] - second[pairs[:, 1]]).sum()))
+            for pairs in map(_core.implied_pairs, *by_grid)
+        ]
         return min(matchings, key=lambda one: (-len(one.pairs), one.cost))
 
     @cached_property
@@ -102,22 +101,3 @@ def pyramid_match(sets_a: Sets, sets_b: Sets | None = None, **parameters: Any) -
     if sets_b is None or sets_b is sets_a:
         return kernel.fit_transform(sets_a)
     return kernel.fit(sets_b).transform(sets_a)
-
-
-def _pair_off(paths: Array, first_size: int) -> Array:
-    """From the finest bins up, pairs the points of two sets that share a bin and are still free."""
-    free, pairs = np.lexsort(paths.T[::-1]), [np.zeros((0, 2), int)]
-    for depth in range(paths.shape[1], 0, -1):
-        bins = np.cumsum(
-            np.diff(paths[free, :depth], axis=0, prepend=paths[free[:1], :depth]).any(axis=1)
-        )
-        sides = free < first_size, free >= first_size
-        # The n-th point of one set in a bin meets the n-th of the other.
-        keys = [
-            bins[s] * len(paths) + np.arange(s.sum()) - np.searchsorted(bins[s], bins[s])
-            for s in sides
-        ]
-        _, left, right = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
-        pairs.append(np.column_stack([free[sides[0]][left], free[sides[1]][right]]))
-        free = free[~np.isin(free, pairs[-1])]
-    return np.vstack(pairs) - [0, first_size]

@@ -48,9 +48,11 @@ def fit_one_against_rest(
         return results
 
     classes = int(codes.max()) + 1
+    # Classes x costs x (coefficients, margins out of fold) x examples.
     results = np.array(list(track(map_in_order(validate, range(classes)), "training", classes)))
     accuracies = (results[:, :, 1].argmax(axis=0) == codes).mean(axis=1)
     chosen, margins = results[:, accuracies.argmax()].swapaxes(0, 1)
+    # The centring is undone, so that predictions take the kernels' own values.
     centred = chosen - chosen.mean(axis=1, keepdims=True)
     intercepts = chosen.sum(axis=1) - centred @ means
     coefficients = [centred * np.float32(scale) for scale in scales]

@@ -11,6 +11,9 @@ import json
 import math
 import types
 import typing
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,6 +28,16 @@ from partwise.models.migration import migrated
 
 FORMAT_VERSION = 3
 _PLAIN_TYPES = {int: (int, bool), float: (float, int, bool), bool: (bool, int), str: (str,)}
+_DAMAGE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    RuntimeError,
+    ArithmeticError,
+    SafetensorError,
+    zlib.error,
+)
 Record = TypeVar("Record")
 
 
@@ -42,51 +55,42 @@ def is_archive(path: Path) -> bool:
         return file.read(9)[4:] == b"\0\0\0\0{"
 
 
+@contextmanager
+def reporting_damage(path: Path) -> Iterator[None]:
+    """Whatever goes wrong while a model is built from a file is that file's fault."""
+    try:
+        yield
+    except _DAMAGE as error:
+        if isinstance(error, PartwiseError) and str(error).startswith(str(path)):
+            raise
+        cause = str(error).partition("\n")[0][:200]
+        raise PartwiseError(
+            f"{path}: is damaged, or is no Partwise model ({cause}); copy or train it again"
+        ) from None
+
+
 class Archive:
-    """A file's content, checked but not yet interpreted."""
+    """A file's content, checked but not yet interpreted. Use it within `reporting_damage`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            with safe_open(path, framework="numpy") as file:
-                header = json.loads((file.metadata() or {})["partwise"])
-                if header["format"] > FORMAT_VERSION:
-                    raise PartwiseError(
-                        f"{path}: has format {header['format']}, but this release reads up to "
-                        f"{FORMAT_VERSION}; upgrade Partwise"
-                    )
-                self._tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            if header.pop("checksum") != _checksum(header, self._tensors):
-                raise ValueError("its checksum does not match")
-            self.kind: str = header["kind"]
-            self._model = header["model"]
-            if header["format"] < FORMAT_VERSION:
-                self._model = migrated(self._model, self._tensors)
-        except PartwiseError:
-            raise
-        except (
-            SafetensorError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            RecursionError,
-        ) as error:
-            raise self.damaged(error) from None
+        with safe_open(path, framework="numpy") as file:
+            header = json.loads((file.metadata() or {})["partwise"])
+            if header["format"] > FORMAT_VERSION:
+                raise PartwiseError(
+                    f"{path}: has format {header['format']}, but this release reads up to "
+                    f"{FORMAT_VERSION}; upgrade Partwise"
+                )
+            self._tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if header.pop("checksum") != _checksum(header, self._tensors):
+            raise ValueError("its checksum does not match")
+        self.kind: str = header["kind"]
+        self._model = header["model"]
+        if header["format"] < FORMAT_VERSION:
+            self._model = migrated(self._model, self._tensors)
 
     def read(self, expected: type[Record], key: str | None = None) -> Record:
-        try:
-            return _decode(
-                self._model if key is None else self._model[key], expected, self._tensors
-            )
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
-            raise self.damaged(error) from None
-
-    def damaged(self, cause: object) -> PartwiseError:
-        cause = str(cause).partition("\n")[0][:200]
-        return PartwiseError(
-            f"{self.path}: is damaged, or is no Partwise model ({cause}); copy or train it again"
-        )
+        return _decode(self._model if key is None else self._model[key], expected, self._tensors)
 
 
 def _checksum(header: dict[str, Any], tensors: dict[str, Array]) -> str:

@@ -1,4 +1,4 @@
-"""A detector's knowledge as plain data. cpp/include/partwise/model.h explains each field."""
+"""A detector as plain data. cpp/include/partwise/model.h and its includes explain each field."""
 
 import math
 from dataclasses import dataclass, replace

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from partwise.report.review import KINDS, Case, Review, review
 
 _MISTAKES = 12
 _REASONS = 3
-Lookup = Callable[[str, Array | None], ImageLike | None]
+Lookup = Callable[[str, Array | None, Callable[[ImageLike], object]], str | None]
 
 
 def write_report(
@@ -67,14 +68,10 @@ def _lookup(training: Dataset | LabelledImages | None) -> Lookup:
     for index, image in enumerate(_images_of(training)):
         by_name[short_name(image, index)].append(image)
 
-    def find(name: str, known: Array | None) -> ImageLike | None:
-        same = {
-            own: image
-            for image in by_name[name]
-            for own in [fingerprint(image)]
-            if known is None or own in known
-        }
-        return same.popitem()[1] if len(same) == 1 else None
+    def find(name: str, known: Array | None, draw: Callable[[ImageLike], object]) -> str | None:
+        named = {fingerprint(image): image for image in by_name[name]}
+        same = [image for own, image in named.items() if known is None or own in known]
+        return data_uri(draw(same[0])) if len(same) == 1 else None
 
     return find
 
@@ -106,20 +103,14 @@ def _learned(detector: Detector, model: ClassModel) -> dict[str, Any]:
 
 
 def _results(own: Review, training: Any) -> dict[str, Any]:
-    ranking, find = own.ranking, _lookup(training)
+    ranking, model, find = own.ranking, own.model, _lookup(training)
 
     def card(case: Case) -> dict[str, Any]:
-        explanation = case.explanation
-        supports = [
-            (
-                support,
-                (image := find(support.image, own.model.trained_on)) is not None
-                and data_uri(crop(image, support.box, 120, own.model.reading)),
-            )
-            for support in (explanation.supports[:_REASONS] if explanation else [])
-        ]
-        picture = data_uri(crop_of_case(case))
-        return {"case": case, "picture": picture, "why": explanation, "supports": supports}
+        why, picture, supports = case.explanation, data_uri(crop_of_case(case)), []
+        for one in why.supports[:_REASONS] if why else []:
+            draw = partial(crop, box=one.box, side=120, reading=model.reading)
+            supports.append((one, find(one.image, model.trained_on, draw)))
+        return {"case": case, "picture": picture, "why": why, "supports": supports}
 
     return {
         "tested": True,
@@ -141,39 +132,26 @@ def _classifier(model: Any, data: Any, training: Any) -> dict[str, Any]:
     chosen = wrong if len(wrong) else np.arange(len(data))[:: 1 + len(data) // _MISTAKES]
     scores = model.predict_proba(data.subset(chosen)).max(axis=1)
     order = np.argsort(-scores, kind="stable")[:_MISTAKES]
-    worst, find = data.subset(chosen[order]), _lookup(training)
-    known = model.common_.trained_on
-    cards = [
-        {
-            "name": short_name(image, index),
-            "truth": truth,
+    find, known = _lookup(training), model.common_.trained_on
+    small = partial(thumbnail, side=120, reading=model.reading_)
+
+    def card(index: int, score: float, why: Any) -> dict[str, Any]:
+        objects = list(why.objects.items())[:_REASONS]
+        return {
+            "name": short_name(data.images[index], index),
+            "truth": data.labels[index],
             "score": score,
-            "picture": data_uri(thumbnail(image, 320, model.reading_)),
-            "why": verdict,
-            "objects": [
-                (name, pull, _filter_picture(model, name))
-                for name, pull in list(verdict.objects.items())[:_REASONS]
-            ],
+            "picture": data_uri(thumbnail(data.images[index], 320, model.reading_)),
+            "why": why,
+            "objects": [(name, pull, _filter_picture(model, name)) for name, pull in objects],
             "matches": [
-                (
-                    one,
-                    (own := find(one.image, None if known is None else known[[one.number]]))
-                    is not None
-                    and data_uri(thumbnail(own, 120, model.reading_)),
-                )
-                for one in verdict.matches[:_REASONS]
+                (one, find(one.image, None if known is None else known[[one.number]], small))
+                for one in why.matches[:_REASONS]
             ],
         }
-        for index, image, truth, score, verdict in zip(
-            chosen[order],
-            worst.images,
-            worst.labels,
-            scores[order],
-            model.explain(worst),
-            strict=True,
-        )
-    ]
-    return content | {"mistakes": len(wrong), "cards": cards}
+
+    cards = map(card, chosen[order], scores[order], model.explain(data.subset(chosen[order])))
+    return content | {"mistakes": len(wrong), "cards": list(cards)}
 
 
 def _filter_picture(model: Any, name: str) -> str | None:

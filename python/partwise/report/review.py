@@ -77,9 +77,8 @@ def review(detector: Detector, data: Dataset, **options: Any) -> list[Review]:
                 cases[i][kind].append(Case(sample.image, name, detections[own[which]], boxes, why))
                 counts[i][kind] += 1
             for kind, kept in cases[i].items():  # Explanations are too large to keep them all.
-                kept[:] = sorted(kept, key=lambda case: case.score, reverse=kind != "misses")[
-                    :_SHOWN
-                ]
+                kept.sort(key=lambda case: case.score, reverse=kind != "misses")
+                del kept[_SHOWN:]
     return [
         Review(
             model, thresholds[i], Ranking.of_class(found, data, model, label), cases[i], counts[i]
@@ -94,15 +93,15 @@ def _cases(
     """Each one's kind, its index among `found` if it has one, and the labelled boxes around it."""
     accepted = found.boxes[found.scores >= np.float32(threshold)]
     matches = match(accepted, truth)
-    within = _core.overlaps(accepted, truth.boxes, np.ones(len(truth.boxes), bool))
-    covered = np.hstack([within, _core.overlaps(accepted, sample.boxes)]).max(axis=1, initial=0)
+    within = _core.nearest(accepted, truth.boxes, np.ones(len(truth.boxes), bool))[0]
+    covered = np.maximum(within, _core.nearest(accepted, sample.boxes)[0])
     for i, own in enumerate(matches):
         if own < 0:
             alone = covered[i] < _NEAR and found.scores[i] >= _CONFIDENT
-            near = truth.boxes[_core.overlaps(accepted[[i]], truth.boxes)[0] > 0.1]
+            near = truth.boxes[_core.nearest(truth.boxes, accepted[[i]])[0] > 0.1]
             yield "unlabelled" if alone else "false alarms", np.array([i]), near
         elif not truth.ignored[own]:
             yield "hits", np.array([i]), truth.boxes[[own]]
     for own in np.setdiff1d(np.flatnonzero(~truth.ignored), matches):
-        attempts = np.flatnonzero(_core.overlaps(found.boxes, truth.boxes[[own]])[:, 0] > _NEAR)
+        attempts = np.flatnonzero(_core.nearest(found.boxes, truth.boxes[[own]])[0] > _NEAR)
         yield "misses", attempts[:1], truth.boxes[[own]]

@@ -17,7 +17,7 @@ from partwise.classification.structure.cutouts import Cutout
 from partwise.classification.structure.options import StructureOptions
 from partwise.classification.structure.recogniser import Recogniser
 from partwise.classification.structure.training import train_recogniser
-from partwise.classification.terms.base import TermScores
+from partwise.classification.terms.base import Contribution
 from partwise.classification.terms.whole_image import WholeImageGram, WholeImageTerm
 from partwise.classification.verdict import Verdict
 from partwise.features import hog
@@ -111,15 +111,15 @@ class StructureKernelClassifier(Classifier[StructureState], StructureOptions):
 
     def _run(
         self, inputs: Sequence[Any]
-    ) -> tuple[Array, list[list[_core.Candidates]], TermScores | None]:
-        """The margins; each recogniser's window on each input; and the whole image's scores."""
+    ) -> tuple[Array, list[list[_core.Candidates]], Contribution | None]:
+        """The margins; each recogniser's window on each input; and what the whole image adds."""
         state, cutouts = self.state_, map_batched(Cutout.of, inputs)
         # One recogniser at a time keeps its support vectors in the cache.
         found = [map_batched(one.recognise, cutouts) for one in state.recognisers]
         own = np.array([[window.margins[0] for window in windows] for windows in found]).T
         margins, whole = _by_class(state.recognisers, own, len(self.classes_)), None
         if state.whole_image:
-            whole = state.whole_image.score(inputs)
+            whole = state.whole_image.contribution(inputs)
             whole = replace(whole, margins=_WHOLE_IMAGE_WEIGHT * (whole.margins + state.intercepts))
             margins += whole.margins
         return margins, list(map(list, zip(*found, strict=True))), whole

@@ -93,9 +93,9 @@ class CutoutSearch:
         )
 
     def place(self, pyramid: _core.Pyramid) -> _core.Candidates:
-        return self.core.match(pyramid, np.array([[0, 0, *self._size]]), 0.99, 0.0).take(
-            np.zeros(1, int)
-        )
+        """The one window that covers the whole cut-out, with its parts at their best places."""
+        whole = np.array([[0, 0, *self._size]])
+        return self.core.match(pyramid, whole, min_overlap=0.99, overlap_reward=0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """A term of a classifier's kernel, in its two states.
 
 In training it is a `GramTerm`: its values between all the training inputs. The SVMs give it
-coefficients, which make it a `FittedTerm`: what a model file holds, and what scores new inputs.
+coefficients, which make it a `FittedTerm`: what a model file holds, and what compares new inputs.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from partwise._util.threads import PicklesWithoutCaches
 
 
 @dataclass(frozen=True, eq=False)
-class TermScores:
+class Contribution:
     margins: Array
     """Inputs x classes: what the term adds to each margin."""
     similarities: Array | None = None
@@ -23,7 +23,7 @@ class TermScores:
 
 
 class FittedTerm(PicklesWithoutCaches):
-    def score(self, inputs: Sequence[Any]) -> TermScores:
+    def contribution(self, inputs: Sequence[Any]) -> Contribution:
         raise NotImplementedError
 
 

@@ -13,7 +13,7 @@ from partwise._util.arrays import Array, Floats
 from partwise._util.progress import track
 from partwise._util.threads import map_batched, map_in_order
 from partwise.classification.object_bank import VALUES, Bank, fit_bank
-from partwise.classification.terms.base import FittedTerm, GramTerm, TermScores
+from partwise.classification.terms.base import Contribution, FittedTerm, GramTerm
 from partwise.errors import require_choice
 from partwise.images.pixels import ImageLike
 from partwise.learning.class_distances import DistanceRule, Exemplars, fit_exemplars
@@ -51,7 +51,7 @@ class ObjectToClassTerm(FittedTerm):
     response_weights: Quantised | None
     distance_weights: Floats | None
 
-    def score(self, inputs: Sequence[ImageLike]) -> TermScores:
+    def contribution(self, inputs: Sequence[ImageLike]) -> Contribution:
         responses = self.responses
         coded = np.array(map_batched(lambda i: responses.coded(responses.bank.describe(i)), inputs))
         pairs = [] if self._response_weights is None else [(coded, self._response_weights)]
@@ -59,7 +59,7 @@ class ObjectToClassTerm(FittedTerm):
             pairs.append((_relative(self.exemplars.distances(coded)), self.distance_weights))
         products = [x.swapaxes(0, 1) @ weights.transpose(1, 2, 0) for x, weights in pairs]
         by_object = np.sum(products, axis=0).transpose(1, 2, 0)
-        return TermScores(by_object.sum(axis=2), by_object=by_object)
+        return Contribution(by_object.sum(axis=2), by_object=by_object)
 
     def pulls(self, by_object: Array, code: int) -> dict[str, float]:
         """How far each object draws an image to a class, the most first."""

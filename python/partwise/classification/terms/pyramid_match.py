@@ -14,7 +14,7 @@ from partwise._util.progress import track
 from partwise._util.threads import map_batched, map_in_order
 from partwise.classification.descriptors import Descriptors, fit_descriptors
 from partwise.classification.patches import sample_images
-from partwise.classification.terms.base import FittedTerm, GramTerm, TermScores
+from partwise.classification.terms.base import Contribution, FittedTerm, GramTerm
 from partwise.learning.bins import BinLayout, BinOptions, as_sets, fit_bins
 
 
@@ -32,9 +32,9 @@ class PyramidMatchTerm(FittedTerm):
         if self.set_ends.dtype.kind != "i" or (np.diff(self.set_ends, prepend=0) < 0).any():
             raise ValueError("the sets' ends are not in order")
 
-    def score(self, inputs: Sequence[Any]) -> TermScores:
+    def contribution(self, inputs: Sequence[Any]) -> Contribution:
         similarities = self._index(_paths(inputs, self.descriptors, self.layout))
-        return TermScores(_core.dot_products(similarities, self.coefficients), similarities)
+        return Contribution(_core.dot_products(similarities, self.coefficients), similarities)
 
     @cached_property
     def _index(self) -> _core.PyramidMatch:

@@ -9,7 +9,7 @@ import numpy as np
 from partwise import _core
 from partwise._util.arrays import Floats
 from partwise.classification.inputs import BackboneImage
-from partwise.classification.terms.base import FittedTerm, GramTerm, TermScores
+from partwise.classification.terms.base import Contribution, FittedTerm, GramTerm
 from partwise.learning.bandwidths import fit_term
 from partwise.models.types import KernelTerm, Quantised
 
@@ -24,9 +24,9 @@ class WholeImageTerm(FittedTerm):
     support: Quantised
     coefficients: Floats
 
-    def score(self, inputs: Sequence[BackboneImage]) -> TermScores:
+    def contribution(self, inputs: Sequence[BackboneImage]) -> Contribution:
         similarities = self._kernel((_summaries(inputs) - self.centre) * self.scale)
-        return TermScores(_core.dot_products(similarities, self.coefficients), similarities)
+        return Contribution(_core.dot_products(similarities, self.coefficients), similarities)
 
     @cached_property
     def _kernel(self) -> _core.StructureKernel:

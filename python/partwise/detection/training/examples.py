@@ -59,18 +59,12 @@ class TrainingImage:
 
     def nearest_objects(self, boxes: Array) -> tuple[Array, Array]:
         """For each box, as clipped to the image: its greatest overlap, and that object's index."""
-        shared = _core.overlaps(clipped(boxes, self.size), self.truth.objects)
-        if not shared.size:
-            return np.zeros(len(boxes)), np.zeros(len(boxes), int)
-        return shared.max(axis=1), shared.argmax(axis=1)
+        return _core.nearest(clipped(boxes, self.size), self.truth.objects)
 
     def is_doubtful(self, boxes: Array) -> Array:
         """Whether each box may show one of the ignored objects."""
-        truth = self.truth
-        if not truth.ignored.any():
-            return np.zeros(len(boxes), bool)
-        shared = _core.overlaps(clipped(boxes, self.size), truth.boxes, truth.crowd)
-        return shared[:, truth.ignored].max(axis=1) > 0.3
+        others, crowd = self.truth.boxes[self.truth.ignored], self.truth.crowd[self.truth.ignored]
+        return _core.nearest(clipped(boxes, self.size), others, crowd)[0] > 0.3
 
 
 def _cut_out(cells: Array, fractions: Array) -> Array:

@@ -51,6 +51,7 @@ class Proposer:
         def describe(group: _core.Candidates) -> Proposals:
             boxes, mirrored = group.boxes, self._mirrored[group.components]
             overlaps, nearest = image.nearest_objects(boxes)
+            targets = objects[nearest] if len(objects) else boxes
             unclear = image.is_doubtful(boxes) & (overlaps < latent.match_iou)
             return Proposals(
                 vectors=group.describe(pyramid, self._views),
@@ -58,9 +59,7 @@ class Proposer:
                 mirrored=mirrored,
                 images=np.full(len(boxes), image.index),
                 overlaps=np.where(unclear, np.nan, overlaps),
-                offsets=_core.box_offsets(
-                    boxes, objects[nearest] if len(objects) else boxes, mirrored
-                ),
+                offsets=_core.box_offsets(boxes, targets, mirrored),
                 searched=np.full(len(boxes), group is found),
             )
 

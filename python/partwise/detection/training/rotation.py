@@ -41,7 +41,8 @@ def rotate_upright(
         for rotation in range(rotations):
             angle = 360 * rotation / rotations
             size = _core.rotated_size(*image.size, angle)
-            centres = _rotated_centres(image, angle) + np.array(size) / 2
+            bounds = _core.rotate_boxes(image.truth.boxes, *image.size, angle)
+            centres = (bounds[:, :2] + bounds[:, 2:]) / 2
             boxes = np.hstack([centres - upright[own] / 2, centres + upright[own] / 2])
             step = round((angle - offset) * steps / 360) % steps
             alike = likeness[own, step] > options.looks_upright * likeness[own].max(axis=1)
@@ -98,12 +99,3 @@ def _upright_shape(extents: Array, angles: Array) -> tuple[float, Array]:
         np.degrees(np.arctan2(across * np.sign(along), abs(along))) / 2 if abs(amount) > 0.1 else 0
     )
     return float(offset), np.sqrt([(1 + amount) / 2, (1 - amount) / 2])
-
-
-def _rotated_centres(image: TrainingImage, degrees: float) -> Array:
-    """From the centre of the rotated image."""
-    cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    boxes = image.truth.boxes
-    return (
-        (boxes[:, :2] + boxes[:, 2:] - image.size) / 2 @ np.array([[cosine, sine], [-sine, cosine]])
-    )
