@@ -1,5 +1,6 @@
-"""Detection accuracy with default settings: test and five-fold AP, honesty of scores, and VOC."""
+"""Detection accuracy with default settings. The models are kept in the folder $MODELS, if set."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,19 @@ import numpy as np
 from PIL import Image
 
 import partwise as pw
-from common import VOC_CLASSES, header, load_task, parser_for, row, seconds
+from common import VOC_CLASSES, file_mb, header, load_task, parser_for, row, seconds
+
+TASKS = [
+    "pennfudan",
+    "raccoon",
+    "bccd",
+    "chess",
+    "chess-as-one",
+    "pcb",
+    "drone",
+    "nuclei",
+    "voc2007",
+]
 
 
 def five_fold_ap(data: pw.Dataset) -> float:
@@ -21,11 +34,11 @@ def five_fold_ap(data: pw.Dataset) -> float:
 
 def honesty(rankings: list) -> tuple[float, float]:
     """Expected calibration error above 0.2, in bins of 0.1; F1 lost to the best threshold."""
-    scores = np.concatenate([ranking.scores for _, ranking in rankings])
-    errors = (np.concatenate([ranking.hits for _, ranking in rankings]) - scores)[scores > 0.2]
+    scores, hits = map(np.concatenate, zip(*(one.judged for _, one in rankings), strict=True))
+    errors = (hits - scores)[scores > 0.2]
     bins = np.minimum(scores[scores > 0.2] * 10, 9).astype(int)
     losses = [
-        ranking.f1_scores().max() - ranking.f1_scores()[ranking.scores >= model.threshold][-1]
+        ranking.f1_scores().max() - ranking.f1_scores()[ranking.judged[0] >= model.threshold][-1]
         for model, ranking in rankings
     ]
     return np.abs(np.bincount(bins, errors)).sum() / len(errors), max(losses)
@@ -54,26 +67,41 @@ def small_tasks(material: Path) -> None:
         )
 
 
-def voc(material: Path) -> None:
-    header("Class", "AP50", "voc-release5's", "Training, s", "Calibration error", "F1 lost")
-    train, test = load_task(material, "voc2007")
-    results, rankings = [], []
-    for name in VOC_CLASSES:
-        detector = pw.Detector([name])
-        training = seconds(lambda detector=detector: detector.fit(train))
-        imported = pw.load(material / f"models/voc-release5/{name}_final.mat")
-        rankings += detector.rankings(test)
-        results.append((detector.evaluate(test).ap50, imported.evaluate(test).ap50))
-        row(name, *results[-1], round(training), *honesty(rankings[-1:]))
-    row("all", *np.mean(results, axis=0), "", *honesty(rankings))
+def one_run(material: Path, task: str, seed: int) -> list[float]:
+    """AP50, AP50:95, the counting bias, the seconds of training, and the file's megabytes."""
+    pw.set_threads(1)
+    train, test = load_task(material, task.removesuffix("-as-one"))
+    if task.endswith("-as-one"):
+        train, test = (as_one_class(part) for part in (train, test))
+    detector = pw.Detector(VOC_CLASSES if task == "voc2007" else None, random_state=seed)
+    training, result = seconds(lambda: detector.fit(train)), detector.evaluate(test)
+    surplus, objects = np.sum([(s.count_bias, s.objects) for s in result.classes.values()], axis=0)
+    if folder := os.environ.get("MODELS"):
+        detector.save(Path(folder, f"{task}-{seed}.partwise"))
+    return [result.ap50, result.ap, surplus * len(test) / objects, training, file_mb(detector)]
+
+
+def as_one_class(data: pw.Dataset) -> pw.Dataset:
+    return pw.Dataset([replace(s, labels=np.full(len(s.labels), "any", object)) for s in data])
+
+
+def all_tasks(material: Path, tasks: list[str], seeds: int) -> None:
+    header("Task", "AP50", "AP50:95", "Counting bias", "Training, s", "File, MB", "AP50 by seed")
+    for task in tasks:
+        runs = np.array([one_run(material, task, seed) for seed in range(seeds)])
+        row(task, *runs.mean(axis=0), runs[:, 0].round(3).tolist())
 
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--tables", default="small,voc")
+    parser.add_argument("--tasks", default=",".join(TASKS))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--honesty", action="store_true", help="check folds and scores instead")
     arguments = parser.parse_args()
-    for name in arguments.tables.split(","):
-        {"small": small_tasks, "voc": voc}[name](arguments.material)
+    if arguments.honesty:
+        small_tasks(arguments.material)
+    else:
+        all_tasks(arguments.material, arguments.tasks.split(","), arguments.seeds)
 
 
 if __name__ == "__main__":

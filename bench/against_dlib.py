@@ -36,7 +36,7 @@ def ours(train: pw.Dataset, test: pw.Dataset, *_: Any) -> list[Any]:
         f"{detection:.1f}",
         memory,
         f"{size:.1f}",
-        {model.name: model.star.min_size for model in detector.models_},
+        {name: detector.family_of(name).star.min_size for name in detector.classes_},
     ]
 
 
@@ -49,7 +49,7 @@ def dlibs(
     memory, images = peak_mb(), decoded(test)
     precisions = [
         Ranking.of(
-            (*detector.detect(image), Truth.of(sample, label))
+            (*detector.detect(image), Truth.of(sample, [label]))
             for image, sample in zip(images, test, strict=True)
         ).average_precision()
         for label, detector in detectors.items()

@@ -107,7 +107,7 @@ def accuracy(peers: Peers, material: Path, opencv: pw.Detector) -> None:
     people, voc = load_task(material, "pennfudan")[1], load_task(material, "voc2007")[1]
     found = map(peers.opencv, to_bgr(decoded(people)))
     theirs = Ranking.of(
-        (f[:, :4], f[:, 4], Truth.of(s, "person")) for f, s in zip(found, people, strict=True)
+        (f[:, :4], f[:, 4], Truth.of(s, ["person"])) for f, s in zip(found, people, strict=True)
     )
     header("AP50", "Default", "Exhaustive", "OpenCV")
     folder = material / "models/voc-release5"
@@ -139,7 +139,7 @@ def huge_images(model: pw.Detector, photos: list[np.ndarray]) -> None:
         time, megapixels = seconds(lambda image=image: model.detect(image)), image.size / 3e6
         peak = peak_mb()
         tiled, whole = (
-            _core.Detector(model.models_).detect(
+            _core.Detector(model.families_).detect(
                 image, DetectOptions(threshold=0), tile_cells=cells
             )[0]
             for cells in (None, 10**9)

@@ -36,12 +36,24 @@ def at_12_megapixels(data: pw.Dataset, folder: Path) -> pw.Dataset:
     return pw.Dataset(list(map_in_order(enlarge, data)))
 
 
+def in_ten_crops(data: pw.Dataset, folder: Path) -> pw.Dataset:
+    """Plain repeats would be left out of training."""
+    samples, rng = [], np.random.default_rng(0)
+    for number, sample in enumerate([*data] * 10):
+        picture, path = Image.open(sample.image).convert("RGB"), folder / f"{number}.jpg"
+        x1, y1, x2, y2 = (rng.uniform(0, 0.25, 4) * (picture.size * 2)).astype(int).tolist()
+        picture.crop((x1, y1, picture.width - x2, picture.height - y2)).save(path, quality=90)
+        samples.append(replace(sample, image=path, boxes=sample.boxes - [x1, y1, x1, y1]))
+    return pw.Dataset(samples)
+
+
 def main() -> None:
     data, test = load_task(parser_for(__doc__).parse_args().material, "raccoon")
     header("Raccoon", "Budget, MB", "Training, s", "Decoding alone", "Peak, MB", "AP50")
-    for copies, budget in ((1, 800), (10, 800), (10, 500)):
-        many = data.subset([*range(len(data))] * copies)
-        row(f"{len(many)} images", budget, *in_new_process(train, many, test, budget))
+    with tempfile.TemporaryDirectory() as folder:
+        many = in_ten_crops(data, Path(folder))
+        for own, budget in ((data, 800), (many, 800), (many, 500)):
+            row(f"{len(own)} images", budget, *in_new_process(train, own, test, budget))
     with tempfile.TemporaryDirectory() as folder:
         large = [at_12_megapixels(part, Path(folder)) for part in (data, test)]
         row(f"{len(data)} of 12 MP", 800, *in_new_process(train, *large, 800))

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -11,8 +11,16 @@ from threadpoolctl import threadpool_info
 
 import partwise as pw
 from partwise import _core
-from partwise.detection.detector import SavedDetector
-from partwise.models.types import ClassModel, Component, FeatureSpec, Part, StarModel, Suppression
+from partwise.models.types import (
+    ClassModel,
+    Component,
+    Family,
+    FeatureSpec,
+    Part,
+    Rigid,
+    StarModel,
+    Suppression,
+)
 
 
 def texture(height, width, seed=0, channels=3):
@@ -104,16 +112,21 @@ def random_star(seed=0, features=None, **settings):
 
 
 def detector_of(star, name="thing", **more):
-    model = ClassModel(
-        name=name,
-        star=star,
-        suppression=Suppression(),
-        slope=1.0,
-        intercept=0.0,
-        threshold=0.5,
-        **more,
-    )
-    return pw.Detector.from_saved(SavedDetector((model,), {}))
+    only = ClassModel(name=name, suppression=Suppression(), slope=1.0, intercept=0.0, threshold=0.5)
+    return pw.Detector.of([Family(classes=(only,), star=star, **more)])
+
+
+def with_rigid(star, slack=9.0, gate=-np.inf):
+    """Random rigid filters, whose screens are `slack` more lenient than their own responses."""
+    rng, channels = np.random.default_rng(1), star.features.channels
+    basis = np.c_[rng.integers(-30, 31, (8, channels)) / 64, np.full(8, 0.5)].astype(np.float32)
+
+    def rigid(root):
+        screen = rng.normal(0, 0.1, (*root.shape[:2], 8)).astype(np.float32)
+        return Rigid(-root, 0.2, screen, slack, gate)
+
+    components = tuple(replace(c, rigid=rigid(c.root)) for c in star.components)
+    return replace(star, components=components, screen_basis=basis)
 
 
 def assert_same_detections(first, second):

@@ -75,7 +75,7 @@ def test_a_backbone_finds_what_hog_cannot_see(seeing, instruction_set):
     test = hidden_squares(8, 1)
     assert seeing.evaluate(test).ap50 > 0.9
     fast, exact = (seeing.detect(test[0].image, exhaustive=own)[0] for own in (False, True))
-    np.testing.assert_allclose(fast.boxes, exact.boxes, atol=1)
+    np.testing.assert_allclose(fast.boxes, exact.boxes, atol=2)  # More windows vote in the second.
 
 
 def test_hog_alone_cannot():

@@ -25,7 +25,7 @@ from partwise.images.pixels import read_pixels
 from partwise.learning.svm import SolverOptions
 from partwise.models.archive import FORMAT_VERSION, Archive, _checksum
 from partwise.models.types import FeatureSpec, KernelTerm, Suppression
-from support import discs, texture
+from support import discs, texture, with_rigid
 
 RELEASED = Path(__file__).parent / "models/format-1/detector.partwise"
 PIECES = [
@@ -121,7 +121,8 @@ def with_one_change(value, data, values_like):
 
 @pytest.fixture(scope="module")
 def model():
-    return pw.load(RELEASED).models_[0]
+    family = pw.load(RELEASED).families_[0]
+    return replace(family, star=with_rigid(family.star))
 
 
 @settings(max_examples=400)
@@ -137,16 +138,12 @@ def test_a_model_with_any_one_value_changed(model, data):
         )
 
     with only(ValueError, TypeError, RuntimeError, AttributeError):
-        part = data.draw(
-            st.sampled_from(["star", "star", "kernel", "suppression", "slope", "stretch"])
-        )
+        part = data.draw(st.sampled_from(["star", "star", "kernel", "classes", "stretch"]))
         changed = replace(model, **{part: with_one_change(getattr(model, part), data, values_like)})
-        boxes = (
-            _core.Detector([changed])
-            .detect(discs(1, size=64, per_image=1)[0].image, DetectOptions(0))
-            .boxes
-        )
-        assert np.isfinite(boxes).all()
+        image = discs(1, size=64, per_image=1)[0].image
+        assert np.isfinite(
+            _core.Detector([changed]).detect(image, DetectOptions(0))[0]["boxes"]
+        ).all()
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -186,7 +183,7 @@ def test_a_classifier_file_with_any_one_value_changed(tmp_path, name, data):
     st.dictionaries(st.sampled_from(["threshold", "min_size", "max_size", "overlap"]), reals),
 )
 def test_any_array_as_an_image(model, image, options):
-    detector = pw.Detector()._use([model])
+    detector = pw.Detector.of([model])
     for call in (
         pw.hog,
         pw.hog_pyramid,
@@ -210,6 +207,7 @@ def test_any_arguments_to_the_bindings(first, second, other, whole, real):
         ),
         lambda: _core.nearest(first, second, other),
         lambda: _core.match(first, second, other, other, real),
+        lambda: _core.suppress_rivals(first, other, [real]),
         lambda: _core.implied_pairs(other, other),
         lambda: _core.apply_offsets(first, second, other),
         lambda: _core.resize(other, whole % 50, 3),

@@ -8,7 +8,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import partwise as pw
-from partwise.detection.detector import SavedDetector
 from partwise.report.review import review
 from support import assert_same_detections, detector_of, random_star, shapes, texture, write_coco
 from twins import overlaps
@@ -63,8 +62,9 @@ def test_the_review_finds_omissions_and_misses(detector, figures):
 
 
 def test_the_page_of_a_detector(cli, detector, figures, tmp_path):
-    renamed = replace(detector.models_[0], name=HOSTILE, trained_on=None)
-    pw.Detector.from_saved(SavedDetector((renamed,), {})).save(tmp_path / "model")
+    classes = (replace(detector.models_[0], name=HOSTILE),)
+    renamed = replace(detector.families_[0], classes=classes, trained_on=None)
+    pw.Detector.of([renamed]).save(tmp_path / "model")
     data = flawed(figures[1])
     write_coco(
         pw.Dataset.of([s.image for s in data], [s.boxes for s in data], HOSTILE),

@@ -155,6 +155,10 @@ class Level:
         return float(window.ravel() @ weights.ravel())
 
 
+def reduce_cells(cells, basis):
+    return np.floor((cells @ basis[:, :-1].T + basis[:, -1]) * 127 + 0.5 + 1e-6).clip(0, 127) / 127
+
+
 def window_margin(star, levels, component, level, x, y):
     """The score of one root position. `levels` maps indices to Level."""
     interval, prior = star.features.interval, component.scale_prior

@@ -16,7 +16,6 @@ import partwise as pw
 from common import header, row
 from dlib_detector import DlibDetector
 from partwise.demo import draw_dataset
-from partwise.detection.detector import SavedDetector
 from timings import SIZES, Timed, figure, in_turn, photo, settings, timed
 from timings.numba_transform import numba_transform
 
@@ -28,10 +27,10 @@ def run(folder: Path, build: Path) -> None:
     for name in ("detect", "hog", "shrink", "transform"):
         getattr(calls, name).restype = ctypes.c_double
     template = _dlib_template(folder)
-    person = pw.load("person").models_[0]
+    person = pw.load("person").families_[0]
     for count in (1, 20):
-        models = tuple(replace(person, name=str(number)) for number in range(count))
-        pw.Detector.from_saved(SavedDetector(models, {})).save(folder / str(count))
+        classes = (replace(person.classes[0], name=str(number)) for number in range(count))
+        pw.Detector.of(replace(person, classes=(one,)) for one in classes).save(folder / str(count))
     header("Function", "Input", "Set", "Threads", "Python, ms", "C++", "Peer", "Its time", "Ratio")
     for instructions, threads in settings():
         calls.configure(instructions.encode(), threads)
@@ -90,7 +89,7 @@ def _on_image(
     for count in (1, 20)[: 1 if width > 640 and channels == 1 else 2]:
         detector = pw.load(folder / str(count))
         calls.load(bytes(folder / str(count)))
-        scaled = template.prepare(image, template.side / detector.models_[0].star.min_size)
+        scaled = template.prepare(image, template.side / detector.families_[0].star.min_size)
         theirs = timed(
             dlib.fhog_object_detector.run_multiple, [template.detector] * count, scaled, 0
         )

@@ -109,11 +109,17 @@ void bind_matching(py::module_& module) {
 void bind_detection(py::module_& module) {
   py::class_<Detector>(module, "Detector")
       .def(py::init([](const py::iterable& models) {
-        return Detector(tree::each(Node(models), tree::class_model<Node>));
+        return Detector(tree::each(Node(models), tree::family<Node>));
       }))
       .def("detect", detect, py::arg("pixels"), py::arg("options"),
            py::arg("keep_evidence") = false, py::arg("tile_cells") = py::none());
   module.def("postprocess", postprocessed);
+  module.def("suppress_rivals", [](const Array<double>& boxes, const Array<int>& labels,
+                                   const std::vector<double>& limits) {
+    return column(suppress_rivals(boxes_from(boxes),
+                                  {labels.data(), static_cast<std::size_t>(labels.size())}, limits),
+                  [](std::size_t index) { return static_cast<std::int64_t>(index); });
+  });
   bind_matching(module);
   module.def("box_offsets", [](const Array<double>& boxes, const Array<double>& targets,
                                const Array<bool>& mirrored) {

@@ -77,7 +77,6 @@ void bind_features(py::module_& module) {
   });
   module.def("feature_maps", feature_maps);
   module.def("mirrored_channel", FeatureSpec::mirrored);
-  py::class_<Pyramid>(module, "Pyramid").def_property_readonly("nbytes", &Pyramid::byte_count);
 }
 
 }  // namespace partwise::python

@@ -12,15 +12,36 @@ struct Candidates {
   std::vector<Candidate> items;
 };
 
-LevelRange levels_of(const StarSearch& star, const Pyramid& pyramid) {
+/// A pyramid, with the root levels that it was made for.
+struct SearchPyramid : Pyramid {
+  LevelRange range;
+};
+
+LevelRange levels_of(const StarSearch& star, const SearchPyramid& pyramid) {
   require(pyramid.spec() == star.model().features, "the pyramid holds other features");
-  const LevelRange levels = star.levels(pyramid.image_size());
-  for (const auto& [level, area] : star.areas(pyramid.image_size(), levels)) {
+  require(star.model().components[0].rigid || !star.is_rigid(pyramid.range, pyramid.range.first),
+          "the pyramid has no levels for the parts");
+  for (const auto& [level, area] : star.areas(pyramid.image_size(), pyramid.range)) {
     const Rect held = intersection(area, pyramid.level(level).planes.area());
     require(held.width() == area.width() && held.height() == area.height(), "level ", level,
             " of the pyramid has too little padding");
   }
-  return levels;
+  return pyramid.range;
+}
+
+/// Leaves about `most` rigid candidates and as many others, in their order.
+void keep_best(std::vector<Candidate>& candidates, std::size_t most) {
+  for (const bool rigid : {false, true}) {
+    std::vector<float> margins;
+    for (const Candidate& one : candidates) {
+      if (one.rigid == rigid) margins.push_back(one.margin);
+    }
+    if (margins.size() <= most) continue;
+    const auto last = margins.begin() + static_cast<std::ptrdiff_t>(most);
+    std::ranges::nth_element(margins, last, std::greater{});
+    std::erase_if(candidates,
+                  [&](const auto& one) { return one.rigid == rigid && one.margin < *last; });
+  }
 }
 
 void bind_candidates(py::module_& module) {
@@ -32,6 +53,8 @@ void bind_candidates(py::module_& module) {
       .def_property_readonly(
           "components",
           [](const Candidates& self) { return column(self.items, &Candidate::component); })
+      .def_property_readonly(
+          "rigid", [](const Candidates& self) { return column(self.items, &Candidate::rigid); })
       .def("take",
            [](const Candidates& self, const Array<std::int64_t>& indices) {
              Candidates out{self.star, {}};
@@ -44,13 +67,14 @@ void bind_candidates(py::module_& module) {
       .def_property_readonly("evidence",
                              [](const Candidates& self) { return evidence_of(self.items); })
       .def("describe",
-           [](const Candidates& self, const Pyramid& pyramid, const py::iterable& view_objects) {
+           [](const Candidates& self, const SearchPyramid& pyramid,
+              const py::iterable& view_objects) {
              const std::vector<View> views = tree::each(Node(view_objects), tree::view<Node>);
              return without_gil([&] { return describe(*self.star, pyramid, views, self.items); });
            })
       .def(
           "window_features",
-          [](const Candidates& self, const Pyramid& pyramid) {
+          [](const Candidates& self, const SearchPyramid& pyramid) {
             WindowFeatures features = window_features(*self.star, pyramid, self.items);
             return std::pair(std::move(features.cells), std::move(features.displacements));
           },
@@ -62,34 +86,46 @@ void bind_star_search(py::module_& module) {
   py::class_<StarSearch, Star>(module, "StarSearch")
       .def(py::init(
           [](py::handle model) { return std::make_shared<StarSearch>(tree::star(Node(model))); }))
-      .def("pyramid",
-           [](const StarSearch& star, py::handle pixels) {
-             const ImageView view = image_from(pixels);
-             return without_gil([&] {
-               return Pyramid(to_pixels(view), star.model().features,
-                              star.areas(view.size, star.levels(view.size)), Precision::kQuantised);
-             });
-           })
+      .def(
+          "pyramid",
+          [](const StarSearch& star, py::handle pixels, std::optional<std::pair<int, int>> whole,
+             float smallest) {
+            const ImageView view = image_from(pixels);
+            LevelRange range = star.levels(view.size, {}, {},
+                                           whole ? Size{whole->first, whole->second} : view.size);
+            if (smallest >= 1) {
+              const LevelRange fewer = star.levels(view.size, smallest);
+              if (fewer.first > range.first) range = fewer;
+            }
+            return without_gil([&] {
+              return SearchPyramid{{to_pixels(view), star.model().features,
+                                    star.areas(view.size, range), Precision::kQuantised},
+                                   range};
+            });
+          },
+          py::arg("pixels"), py::arg("whole") = py::none(), py::arg("smallest") = 0)
       .def(
           "search",
-          [](const Star& star, const Pyramid& pyramid, float min_margin, float pre_nms_iou,
-             bool exhaustive) {
+          [](const Star& star, const SearchPyramid& pyramid, float min_margin, float pre_nms_iou,
+             bool exhaustive, std::optional<std::size_t> most) {
             const LevelRange levels = levels_of(*star, pyramid);
+            SearchOptions options = {min_margin, exhaustive};
+            options.most = most ? *most / 4 + 1 : options.most;
             Candidates out{star, {}};
             for (int level = levels.first; level < levels.end; ++level) {
-              std::ranges::move(
-                  star->search(pyramid, levels, level, star->padded(pyramid.image_size(), level),
-                               {min_margin, exhaustive}),
-                  std::back_inserter(out.items));
+              std::ranges::move(star->search(pyramid, levels, level,
+                                             star->padded(pyramid.image_size(), level), options),
+                                std::back_inserter(out.items));
             }
+            if (most) keep_best(out.items, *most);
             if (pre_nms_iou < 1) pre_nms(out.items, pre_nms_iou);
             return out;
           },
           py::arg("pyramid"), py::arg("min_margin"), py::arg("pre_nms_iou") = 1,
-          py::arg("exhaustive") = false, ReleaseGil())
+          py::arg("exhaustive") = false, py::arg("most") = py::none(), ReleaseGil())
       .def(
           "match",
-          [](const Star& star, const Pyramid& pyramid, const Array<double>& boxes,
+          [](const Star& star, const SearchPyramid& pyramid, const Array<double>& boxes,
              float min_overlap, float overlap_reward) {
             const std::span<const Box> objects = boxes_from(boxes);
             return without_gil([&] {
@@ -110,7 +146,7 @@ void bind_kernel_stage(py::module_& module) {
       .def(built(std::type_identity<Rescorer>()))
       .def(
           "__call__",
-          [](const Rescorer& rescorer, Candidates found, const Pyramid& pyramid) {
+          [](const Rescorer& rescorer, Candidates found, const SearchPyramid& pyramid) {
             rescorer.rescore(*found.star, pyramid, found.items, true);
             return found;
           },
@@ -119,7 +155,7 @@ void bind_kernel_stage(py::module_& module) {
       .def(built(std::type_identity<KernelPlacer>()))
       .def(
           "__call__",
-          [](const KernelPlacer& placer, Candidates found, const Pyramid& pyramid) {
+          [](const KernelPlacer& placer, Candidates found, const SearchPyramid& pyramid) {
             for (Candidate& candidate : found.items) placer.place(*found.star, pyramid, candidate);
             return found;
           },
@@ -129,6 +165,8 @@ void bind_kernel_stage(py::module_& module) {
 }  // namespace
 
 void bind_search(py::module_& module) {
+  py::class_<SearchPyramid>(module, "Pyramid")
+      .def_property_readonly("nbytes", [](const SearchPyramid& self) { return self.byte_count(); });
   bind_candidates(module);
   bind_star_search(module);
   bind_kernel_stage(module);

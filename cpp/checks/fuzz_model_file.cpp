@@ -63,7 +63,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const auto classes = partwise::read_model({reinterpret_cast<const char*>(data), size}).classes;
     const partwise::Detector detector(classes);
     // These are valid, and only take long.
-    if (std::ranges::any_of(classes, [](const partwise::ClassModel& model) {
+    if (std::ranges::any_of(classes, [](const partwise::Family& model) {
           return model.rotations > 3 || model.stretch > 2 * kSide;
         })) {
       return 0;

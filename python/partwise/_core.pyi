@@ -4,7 +4,7 @@ from partwise._util.arrays import Array, Floats, Frame
 from partwise.detection.options import DetectOptions
 from partwise.learning.svm import SolverOptions
 from partwise.models.types import (
-    ClassModel,
+    Family,
     FeatureSpec,
     KernelModel,
     KernelTerm,
@@ -45,6 +45,7 @@ def postprocess(
     rule: Suppression,
     /,
 ) -> tuple[Array, Array]: ...
+def suppress_rivals(boxes: Array, labels: Array, limits: Sequence[float], /) -> Array: ...
 def distance_transform(
     scores: Array, ax: float, bx: float, ay: float, by: float, reach: int | None, /
 ) -> tuple[Floats, Array, Array]: ...
@@ -78,6 +79,7 @@ class Candidates:
     boxes: Array
     margins: Floats
     components: Array
+    rigid: Array
     evidence: list[Floats]
     def __len__(self) -> int: ...
     def take(self, indices: Array, /) -> Candidates: ...
@@ -86,9 +88,16 @@ class Candidates:
 
 class StarSearch:
     def __init__(self, model: StarModel, /) -> None: ...
-    def pyramid(self, pixels: Frame, /) -> Pyramid: ...
+    def pyramid(
+        self, pixels: Frame, whole: tuple[int, int] | None = None, smallest: float = 0
+    ) -> Pyramid: ...
     def search(
-        self, pyramid: Pyramid, min_margin: float, pre_nms_iou: float = 1, exhaustive: bool = False
+        self,
+        pyramid: Pyramid,
+        min_margin: float,
+        pre_nms_iou: float = 1,
+        exhaustive: bool = False,
+        most: int | None = None,
     ) -> Candidates: ...
     def match(
         self, pyramid: Pyramid, boxes: Array, min_overlap: float, overlap_reward: float
@@ -103,7 +112,7 @@ class KernelPlacer:
     def __call__(self, found: Candidates, pyramid: Pyramid, /) -> Candidates: ...
 
 class Detector:
-    def __init__(self, models: Iterable[ClassModel], /) -> None: ...
+    def __init__(self, families: Iterable[Family], /) -> None: ...
     def detect(
         self,
         pixels: Frame,

@@ -12,6 +12,7 @@ from annotations import BOX, coco, picture, voc, write, yolo
 from partwise.detection.training.examples import training_images
 from partwise.detection.training.images import prepare
 from partwise.detection.training.options import TrainingOptions
+from partwise.detection.training.regions import cut_into_regions
 from partwise.images.pixels import read_pixels
 from support import discs, shapes
 
@@ -99,8 +100,9 @@ def test_copies_of_a_photo_share_a_fold(tmp_path, monkeypatch):
     paths = [picture(tmp_path / name) for name in COPIES]
     data = pw.Dataset.of(paths, [[BOX]] * 30)
     prepared = prepare(data, [(80, 100)] * 30, ["object"], TrainingOptions())
-    images = training_images(prepared.images, "object", np.random.default_rng(0))
-    pairs = {(image.source.name[0], image.fold) for image in images}
+    regions = cut_into_regions(prepared.images, ["object"], 8, prepared.options.images)
+    images = training_images(regions, ["object"], np.random.default_rng(0))
+    pairs = {(image.region.source.name[0], image.fold) for image in images}
     assert len(pairs) == 10 and len({fold for _, fold in pairs}) == 5
 
     def learn(self, data, rng):

@@ -68,7 +68,7 @@ def test_the_intensity_range_is_learned_once(tmp_path):
 
     pw.Detector().fit(dimmed(discs(10))).save(tmp_path / "model")
     detector, test = pw.load(tmp_path / "model"), dimmed(discs(6, seed=50))
-    assert (detector.models_[0].reading.darkest, detector.models_[0].reading.brightest) == (
+    assert (detector.families_[0].reading.darkest, detector.families_[0].reading.brightest) == (
         300,
         990,
     )

@@ -53,9 +53,9 @@ def test_drawing_marks_a_copy(detector, figures):
 
 def test_sizes_change_the_range_searched(detector, figures):
     sample = figures[1][0]
-    small = pw.resize(sample.image, 0.3)
-    assert overlaps(detector.detect(small).boxes, sample.boxes * 0.3).max(initial=0) < 0.5
-    assert overlaps(detector.detect(small, min_size=15).boxes, sample.boxes * 0.3).max() > 0.5
+    small = np.pad(pw.resize(sample.image, 0.22), ((0, 240), (0, 320), (0, 0)), "edge")
+    assert overlaps(detector.detect(small).boxes, sample.boxes * 0.22).max(initial=0) < 0.5
+    assert overlaps(detector.detect(small, min_size=8).boxes, sample.boxes * 0.22).max() > 0.5
     linear = detector_of(random_star(min_margin=-9))
     found = linear.detect(sample.image, threshold=0, min_size=55, max_size=85)
     inside = found[(found.boxes > 0).all(axis=1) & (found.boxes[:, 2:] < [400, 300]).all(axis=1)]

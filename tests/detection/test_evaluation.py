@@ -8,7 +8,7 @@ from pycocotools.cocoeval import COCOeval
 from partwise.detection.evaluation import FALSE_ALARM, HIT, IGNORED, Ranking, Truth, judge
 
 
-def coco_ap50(images):
+def coco_precisions(images):
     def entries(boxes, **columns):
         return [
             {"category_id": 1, "bbox": [x1, y1, x2 - x1, y2 - y1], "area": 1}
@@ -29,10 +29,10 @@ def coco_ap50(images):
     }
     coco.createIndex()
     scorer = COCOeval(coco, coco.loadRes(results), "bbox")
-    scorer.params.maxDets, scorer.params.iouThrs = [10**6], np.array([0.5])
+    scorer.params.maxDets = [10**6]
     scorer.evaluate()
     scorer.accumulate()
-    return scorer.eval["precision"][0, :, 0, 0, 0].mean()
+    return scorer.eval["precision"][:, :, 0, 0, 0].mean(axis=1)
 
 
 @given(st.integers(1, 5), st.integers(1, 150), st.integers(0, 2**31))
@@ -46,22 +46,27 @@ def test_ap_equals_pycocotools_without_its_cap(image_count, detections, seed):
             -6, 7, (detections, 4)
         )
         images.append(
-            (boxes, -np.sort(-rng.random(detections).round(2)), Truth(truth, crowd, crowd))
+            (
+                boxes,
+                -np.sort(-rng.random(detections).round(2)),
+                Truth(truth, crowd, crowd, 0 * crowd),
+            )
         )
-    assert Ranking.of(images).average_precision() == pytest.approx(coco_ap50(images), abs=1e-9)
+    score, expected = Ranking.of(images).score(0), coco_precisions(images)
+    assert (score.ap50, score.ap) == pytest.approx((expected[0], expected.mean()), abs=1e-9)
 
 
 def test_difficult_boxes_count_neither_way():
     boxes = np.array([[0, 0, 10, 10], [20, 20, 30, 30], [0, 0, 10, 10.0]])
-    truth = Truth(boxes[:2], np.array([False, True]), np.zeros(2, bool))
-    assert judge(boxes, truth).tolist() == [HIT, IGNORED, FALSE_ALARM]
+    truth = Truth(boxes[:2], np.array([False, True]), np.zeros(2, bool), np.zeros(2, int))
+    assert judge(boxes, truth)[:, 0].tolist() == [HIT, IGNORED, FALSE_ALARM]
     score = Ranking.of([(boxes, np.array([0.9, 0.8, 0.7]), truth)]).score(0.5)
     assert (score.ap50, score.precision, score.recall, score.objects) == (1, 0.5, 1, 1)
 
 
 def test_the_counting_error_is_by_image():
     box, no = np.array([[0.0, 0, 9, 9]]), np.zeros(1, bool)
-    one = Truth(box, no, no)
+    one = Truth(box, no, no, 0 * no)
     ranking = Ranking.of(
         [(box.repeat(4, axis=0), np.array([0.9, 0.8, 0.7, 0.1]), one), (box[:0], np.zeros(0), one)]
     )

@@ -11,18 +11,20 @@ from PIL import Image
 
 import partwise as pw
 from partwise.data.boxes import clipped
+from partwise.demo import draw_dataset
 from partwise.images import decoding
 from support import discs, texture, write_coco
 from twins import overlaps
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_training_stays_within_its_memory(figures_folder):
+def test_training_stays_within_its_memory(tmp_path):
+    write_coco(draw_dataset(250), tmp_path)
     script = f"""
 import partwise as pw
-data = pw.load_dataset({str(figures_folder)!r})
+data = pw.load_dataset({str(tmp_path)!r})
 pw.set_threads(2)
-pw.Detector(memory_mb=500).fit(data.subset([*range(len(data))] * 10))
+pw.Detector(memory_mb=500).fit(data)
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
     peak = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
@@ -43,7 +45,7 @@ def test_large_photos_are_decoded_once_and_learned_small(tmp_path, monkeypatch):
     )
     detector = pw.Detector().fit(paths, [sample.boxes for sample in train], "disc")
     assert sorted(decoded) == paths
-    assert detector.models_[0].star.features.shrink == 2
+    assert detector.families_[0].star.features.shrink == 2
     test = enlarged(discs(3, seed=50))
     assert detector.evaluate(test).ap50 > 0.95
     support = detector.explain(test[0].image)[0].supports[0]

@@ -14,7 +14,7 @@ from partwise.data.boxes import clipped
 from partwise.detection.options import DetectOptions
 from partwise.models.pruning import partial_margins
 from partwise.models.types import Component, FeatureSpec, StarModel, Suppression, View, mirror_cells
-from support import assert_same_detections, detector_of, random_star, texture
+from support import assert_same_detections, detector_of, random_star, texture, with_rigid
 from twins import overlaps
 
 TRAINED = FeatureSpec(4, 2, border=True, colour=True)
@@ -82,7 +82,7 @@ def test_the_direct_maximum_equals_the_distance_transform(instruction_set, reach
 def test_a_wide_reach_is_saved_and_finds_no_less(tmp_path, reach):
     detector_of(random_star(max_shift=reach)).save(tmp_path / "wide")
     wide, pixels = pw.load(tmp_path / "wide"), texture(150, 200)
-    assert wide.models_[0].star.max_shift == reach
+    assert wide.families_[0].star.max_shift == reach
     margins = [
         np.sort(model.detect(pixels, threshold=0, overlap=1).margins)[::-1][:200]
         for model in (wide, detector_of(random_star(max_shift=1)))
@@ -105,6 +105,54 @@ def test_pruning_only_drops_windows_below_a_cutoff(instruction_set):
     np.testing.assert_array_equal(sparse.margins, dense.margins[kept])
     assert set(np.flatnonzero(partial[:, 0] > cutoff + 0.01)) <= set(kept)
     assert partial[kept, 0].min() > cutoff - 0.01
+
+
+def test_the_finest_octave_is_rigid(instruction_set):
+    star, pixels = with_rigid(random_star(first_level=-2)), texture(60, 70)
+    found, _ = everything(star, pixels)
+    levels = {i: twins.Level(pixels, star, i, quantised=True) for i in range(-2, 2)}
+    for i in range(0, len(found), 23):
+        component = star.components[found.components[i]]
+        level, x, y = root_of(star, component, found.boxes[i])
+        assert found.rigid[i] == (level < 0)
+        expected = (
+            levels[level].response(component.rigid.weights, x, y) + component.rigid.bias
+            if level < 0
+            else twins.window_margin(star, levels, component, level, x, y)
+        )
+        assert found.margins[i] == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize("level", [-2, 0])
+def test_a_screen_drops_the_windows_that_its_twin_drops(instruction_set, level):
+    pixels, star = texture(90, 200), with_rigid(random_star(first_level=-2, min_cells=11))
+    star = replace(star, components=star.components[:1])
+    everyone, pyramid = everything(star, pixels)
+    places = np.array([root_of(star, star.components[0], box) for box in everyone.boxes])
+    own, rigid = places[:, 0] == level, star.components[0].rigid
+    reduced = twins.Level(pixels, star, level, quantised=True)
+    reduced.cells = twins.reduce_cells(reduced.cells, star.screen_basis)
+    responses = np.array([reduced.response(rigid.screen, x, y) for _, x, y in places[own]])
+    least = float(np.quantile(responses, 0.8))
+    strict = replace(rigid, gate=least, screen_offset=-9 - rigid.bias - least)
+    star = replace(star, components=(replace(star.components[0], rigid=strict),))
+    kept = set(map(tuple, _core.StarSearch(star).search(pyramid, -9).boxes))
+    passed = np.array([tuple(box) in kept for box in everyone.boxes[own]])
+    clear = abs(responses - least) > 1e-3
+    np.testing.assert_array_equal(passed[clear], responses[clear] > least)
+
+
+@given(st.integers(0, 80), st.integers(0, 2**31))
+def test_rivals_equal_their_twin(count, seed):
+    rng = np.random.default_rng(seed)
+    corners, labels = rng.uniform(0, 60, (count, 2)), rng.integers(3, size=count)
+    boxes = np.hstack([corners, corners + rng.uniform(20, 40, (count, 2))])
+    limits, shared, kept = rng.choice([0.2, 0.5, 1], 3), overlaps(boxes, boxes), []
+    for i in range(count):
+        allowed = np.maximum(limits[labels[kept]], limits[labels[i]])
+        if not ((labels[kept] != labels[i]) & (shared[i, kept] > allowed)).any():
+            kept.append(i)
+    assert _core.suppress_rivals(boxes, labels, limits).tolist() == kept
 
 
 def test_a_mirrored_component_reads_its_windows_as_the_original_does():
@@ -220,7 +268,7 @@ def test_tiles_change_no_result(instruction_set, detector, figures, exhaustive):
     wide = detector_of(random_star(max_shift=10, min_margin=0.3))
     for model in (detector, linear, wide):
         whole, tiled = (
-            _core.Detector(model.models_).detect(
+            _core.Detector(model.families_).detect(
                 mosaic, DetectOptions(threshold=0, exhaustive=exhaustive), tile_cells=cells
             )[0]
             for cells in (10**8, 12_000 if exhaustive else 3000)

@@ -53,16 +53,18 @@ def test_mirror_images_are_found_unless_direction_matters():
         .recall
         == 1
     )
-    directed = pw.Detector(mirror=False).fit(images + arrows(6, 50, left=True)[0], boxes + [[]] * 6)
-    assert directed.evaluate(*arrows(9, 99)).classes["object"].recall == 1
-    assert directed.evaluate(*arrows(9, 99, left=True)).classes["object"].recall == 0
+    for mirror in (False, None):  # Validation finds the unlabelled mirror images by itself.
+        directed = pw.Detector(mirror=mirror)
+        directed.fit(images + arrows(6, 50, left=True)[0], boxes + [[]] * 6)
+        assert directed.evaluate(*arrows(9, 99)).classes["object"].recall == 1
+        assert directed.evaluate(*arrows(9, 99, left=True)).classes["object"].recall == 0
 
 
 def test_several_classes_share_one_model(figures):
     data = pw.Dataset([*figures[0].samples[:15], *discs(10)])
     trained = pw.Detector().fit(data)
     assert trained.classes_ == ["disc", "figure"]
-    assert trained.models_[0].star.features == trained.models_[1].star.features
+    assert trained.families_[0].star.features == trained.families_[1].star.features
     assert (
         min(trained.evaluate(pw.Dataset([*figures[1], *discs(5, seed=99)])).per_class.values())
         > 0.7
@@ -92,6 +94,7 @@ def test_no_box_stops_training():
 @pytest.mark.parametrize(
     "box", [[0, 0, 160, 120], [10, 55, 150, 61], [78, 2, 83, 118], [70, 70, 76, 76]]
 )
+@pytest.mark.filterwarnings("ignore:.*no background")
 def test_a_class_of_extreme_boxes_is_learned(box):
     images = [texture(120, 160, seed) // 3 for seed in range(6)]
     for image in images:
@@ -120,7 +123,7 @@ def test_a_scarce_class_is_left_out_with_a_warning():
 
 
 def test_mistakes_are_found_before_the_long_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("partwise.detection.training.train.train_class", None)
+    monkeypatch.setattr("partwise.detection.training.train.train_family", None)
     Image.fromarray(texture(200, 200)).save(tmp_path / "cut.jpg")
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "cut.jpg").read_bytes()[:2000])
     for data, classes, message in [

@@ -14,7 +14,7 @@ from support import assert_same_detections, texture
 @pytest.mark.parametrize("write", [write_voc_release5, write_opencv])
 def test_a_foreign_file_gives_the_model_that_it_holds(write, tmp_path):
     detector = pw.load(write(tmp_path / "thing"))
-    star = detector.models_[0].star
+    star = detector.families_[0].star
     assert (detector.classes_, star.features, star.padding) == (
         ["thing"],
         STAR.features,
@@ -38,7 +38,7 @@ def test_a_foreign_file_gives_the_model_that_it_holds(write, tmp_path):
 
 def test_voc_release5_windows_and_box_regression(tmp_path):
     detector = pw.load(write_voc_release5(tmp_path / "thing.mat"))
-    assert detector.models_[0].star.components[0].window == (0, -1, 3, 3)
+    assert detector.families_[0].star.components[0].window == (0, -1, 3, 3)
     plain, moved = (
         detector.detect(texture(200, 200), overlap=1, regress_boxes=flag) for flag in (False, True)
     )
@@ -103,8 +103,8 @@ def test_exhaustive_search_finds_what_voc_release5_found(shared):
                     abs(margins[:, None] - own.margins) <= 0.02
                 )
                 matched += near.any(axis=1)[margins > -0.5].tolist()
-                ours.append((own.boxes, own.margins, Truth.of(samples[path], label)))
-                theirs.append((boxes, margins, Truth.of(samples[path], label)))
+                ours.append((own.boxes, own.margins, Truth.of(samples[path], [label])))
+                theirs.append((boxes, margins, Truth.of(samples[path], [label])))
             assert Ranking.of(ours).average_precision() == pytest.approx(
                 Ranking.of(theirs).average_precision(), abs=0.005
             )

@@ -32,4 +32,7 @@ class Correlator {
   std::vector<std::int8_t> bytes_;
 };
 
+/// Some cells of a quantised map, reduced by a star model's `screen_basis`.
+FeatureMap reduce_cells(const FeatureMap& map, const Rect& cells, const Matrix& basis);
+
 }  // namespace partwise

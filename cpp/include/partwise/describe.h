@@ -19,7 +19,8 @@ Eigen::Index description_size(const StarModel& model, std::span<const View> view
 Matrix describe(const StarSearch& star, const Pyramid& pyramid, std::span<const View> views,
                 std::span<const Candidate> candidates);
 
-/// What the linear stage multiplied, for candidates of one component or of its mirror image.
+/// What the linear stage multiplied, for candidates of one component or of its mirror image, of
+/// which all or none are rigid.
 struct WindowFeatures {
   ByteMatrix cells;      ///< The quantised cells under the root and then under each part.
   Matrix displacements;  ///< For each part dx^2, dx, dy^2, dy and the square of the levels moved.

@@ -26,7 +26,7 @@ struct DetectOptions {
 
 struct Detection {
   Box box;        ///< Within the image.
-  int label = 0;  ///< The index of its class.
+  int label = 0;  ///< The index of its class, counted through the families.
   int component = 0;
   float score = 0, margin = 0;
   float angle = 0;         ///< Degrees anticlockwise from the pose that was learned.
@@ -36,26 +36,28 @@ struct Detection {
   std::vector<float> evidence;
 };
 
-/// Any number of classes. Those with equal features, rotations and stretch share one pyramid. It
+/// Any number of families. Those with equal features, rotations and stretch share one pyramid. It
 /// may be used from many threads at once.
 class Detector {
  public:
-  explicit Detector(const std::vector<ClassModel>& classes);
+  explicit Detector(const std::vector<Family>& families);
 
   /// Best first.
   [[nodiscard]] std::vector<Detection> detect(const ImageView& image,
                                               const DetectOptions& options = {}) const;
 
-  struct Class {
+  /// A family, ready to run.
+  struct Stages {
     StarSearch star;
     std::optional<Rescorer> rescorer;
-    Suppression suppression;
-    Calibration calibration;
-    float threshold;
     int rotations, stretch;
+  };
+  struct Class : ClassModel {
+    int family, member;
   };
 
  private:
+  std::vector<Stages> families_;
   std::vector<Class> classes_;
   std::vector<std::vector<int>> groups_;
 };

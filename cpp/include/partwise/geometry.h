@@ -28,6 +28,7 @@ inline double overlap(const Box& a, const Box& b) {
 struct Size {
   int width = 0, height = 0;
 
+  bool operator==(const Size&) const = default;
   [[nodiscard]] Box box() const {
     return {0, 0, static_cast<double>(width), static_cast<double>(height)};
   }

@@ -1,4 +1,5 @@
-// What a detector knows about one class, whether it was trained here or imported. Plain data.
+// What a detector knows about a family of classes, whether it was trained here or imported. Plain
+// data.
 #pragma once
 
 #include <cmath>
@@ -33,6 +34,21 @@ struct Part {
   float cutoff = -std::numeric_limits<float>::infinity();
 };
 
+inline constexpr int kScreenChannels = 8;
+
+/// Stands in for a root and its parts in the finest octave, whose objects are too small to show
+/// parts. That octave thus needs no features finer than its own.
+struct Rigid {
+  Filter filter;  ///< Of the root's size.
+  float bias = 0;
+  /// A filter on the cells as `screen_basis` reduces them. With the offset, its response is seldom
+  /// below the filter's, so the pruned search tries it first.
+  Filter screen;
+  float screen_offset = 0;
+  /// On the other levels, the pruned search drops the windows whose screen responds with less.
+  float gate = -std::numeric_limits<float>::infinity();
+};
+
 struct Component {
   Filter root;
   std::vector<Part> parts;  ///< In the order that they are tried.
@@ -44,6 +60,7 @@ struct Component {
   bool mirrored = false;
   /// Empty, or voc-release5's 4 x (2 filters + 1) map from the filters' centres to the box's edges.
   Matrix box_regression;
+  std::optional<Rigid> rigid;
 };
 
 /// The linear stage: a mixture of roots with deformable parts.
@@ -56,6 +73,13 @@ struct StarModel {
   int max_shift = 4;      ///< Cells that a part may move on each axis, or kUnbounded.
   int scale_radius = 0;   ///< Levels that a part may move.
   float min_margin = -1;  ///< The least margin of a candidate.
+  /// If not 0, sqrt(width * height) of the smaller training images. In a smaller image, the search
+  /// starts at sizes in proportion.
+  float image_side = 0;
+  /// A user's own choice of where the search starts, in place of `first_level` and not below it.
+  std::optional<int> chosen_level;
+  /// With rigid filters: kScreenChannels x (channels + 1), an affine map from a cell to 0..1.
+  Matrix screen_basis;
 
   /// Throws std::invalid_argument if a value is out of range.
   void validate() const;
@@ -91,7 +115,7 @@ struct KernelModel {
   float pre_nms_iou = 1;  ///< Candidates that overlap a better one by more are not scored.
   std::vector<Projection> projections;
   Matrix support;
-  /// Outputs x support vectors. The outputs are the margin, and then any four BoxOffsets.
+  /// Outputs x support vectors. The outputs are each class's margin, and then any four BoxOffsets.
   Matrix coefficients;
   Vector intercepts;
 };
@@ -114,12 +138,20 @@ struct Suppression {
 };
 
 struct ClassModel {
-  StarModel star;
-  std::optional<KernelModel> kernel;
-  Suppression suppression;
+  Suppression suppression;  ///< Among its own boxes.
   Calibration calibration;
   float threshold = 0.5F;  ///< On the score.
-  int rotations = 1;       ///< The image is searched at this many angles, evenly spaced.
+  /// Of two boxes of different classes that overlap by more than both classes allow, the better
+  /// stays.
+  double rival_overlap = 1;
+};
+
+/// Classes that look alike enough to share their filters, their search and their support vectors.
+struct Family {
+  StarModel star;
+  std::optional<KernelModel> kernel;  ///< Only a family of one can do without.
+  std::vector<ClassModel> classes = {{}};
+  int rotations = 1;  ///< The image is searched at this many angles, evenly spaced.
   /// If not 0, every image is stretched to a square of this side, as the training images were.
   int stretch = 0;
 };

@@ -12,7 +12,7 @@ namespace partwise {
 
 struct ModelFile {
   std::vector<std::string> names;  ///< By Detection::label.
-  std::vector<ClassModel> classes;
+  std::vector<Family> classes;     ///< In their families. Labels count through them in order.
   /// For each class, the values that training read as 0 and as 255 in images of over 8 bits.
   std::vector<std::pair<double, double>> intensities;
 };

@@ -27,19 +27,20 @@ class Projector {
 /// A kernel model, ready to run.
 class Rescorer {
  public:
-  Rescorer(const KernelModel& model, const StarModel& star);
+  Rescorer(const KernelModel& model, const StarModel& star, int classes = 1);
 
   [[nodiscard]] float pre_nms_iou() const { return pre_nms_iou_; }
   /// Root cells beyond a root's own reach that describing it may read.
   [[nodiscard]] int context() const { return context_; }
 
-  /// Replaces each candidate's margin with the kernel's, and its box too if the model has offsets.
+  /// Gives each candidate the class with the greatest margin, and that margin. Moves its box too,
+  /// if the model has offsets.
   void rescore(const StarSearch& star, const Pyramid& pyramid, std::span<Candidate> candidates,
                bool keep_evidence) const;
 
  private:
   float pre_nms_iou_;
-  int context_ = 0;
+  int classes_, context_ = 0;
   Projector projector_;
   StructureKernel kernel_;
   MatrixProduct outputs_;

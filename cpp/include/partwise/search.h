@@ -4,6 +4,7 @@
 //            + sum over parts of max over placements (part . features - cost of moving there)
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -23,12 +24,15 @@ struct Candidate {
   int component = 0;
   Placement root;
   std::vector<Placement> parts;
+  bool rigid = false;           ///< It was scored by the rigid filter, and its parts lie at rest.
+  int label = 0;                ///< Within its family.
   std::vector<float> evidence;  ///< As for a Detection.
 };
 
 /// The levels from `first` up to, and not including, `end`.
 struct LevelRange {
   int first = 0, end = 0;
+  int finest = 0;  ///< That has features. A root whose parts would lie below it is rigid.
 };
 
 struct SearchOptions {
@@ -36,6 +40,8 @@ struct SearchOptions {
   /// Place parts by the distance transform, however short their reach. It prunes nothing.
   bool exhaustive = false;
   bool prune = !exhaustive;  ///< Drop the windows that fall below a part's cutoff, as a cascade.
+  /// Of each component on each level, only so many of the best become candidates.
+  std::size_t most = std::numeric_limits<std::size_t>::max();
 };
 
 /// A star model, ready to run. All methods may be called from many threads.
@@ -46,13 +52,18 @@ class StarSearch {
   [[nodiscard]] const StarModel& model() const { return model_; }
 
   /// The root levels for objects whose size, sqrt(width * height), lies between the two. Without
-  /// `min_size` they start at the model's first level.
+  /// `min_size` they start at the model's first level, or below it for a small image. `whole` is
+  /// the size of the image that this one was cut or rotated from, if any.
   [[nodiscard]] LevelRange levels(Size image, std::optional<float> min_size = {},
-                                  std::optional<float> max_size = {}) const;
+                                  std::optional<float> max_size = {},
+                                  std::optional<Size> whole = {}) const;
   /// All cells of a level that a filter may cover.
   [[nodiscard]] Rect padded(Size image, int level) const;
   /// Levels between a root and its finest part at rest.
   [[nodiscard]] int depth() const { return depth_; }
+  [[nodiscard]] bool is_rigid(LevelRange range, int level) const {
+    return level - depth_ < range.finest;
+  }
   /// Adds the cells that searching `roots` of `level` reads, and `context` root cells around them.
   void add_areas(Size image, LevelRange range, int level, const Rect& roots, int context,
                  LevelAreas& areas) const;
@@ -82,7 +93,7 @@ class StarSearch {
   [[nodiscard]] std::vector<float> summands(const Pyramid& pyramid,
                                             const Candidate& candidate) const;
   /// A component's bias and scale prior on a level.
-  [[nodiscard]] float offset(int component, int level) const;
+  [[nodiscard]] float offset(int component, int level, bool rigid) const;
 
   /// The pixels that a filter covers.
   [[nodiscard]] Box box_of(const Placement& placement, Size filter) const;
@@ -93,10 +104,16 @@ class StarSearch {
   [[nodiscard]] const Correlator& filter(int component, std::size_t index) const {
     return filters_[component][index];
   }
+  [[nodiscard]] const Correlator& root_filter(int component, bool rigid) const {
+    return rigid ? filters_[component].back() : filters_[component].front();
+  }
+  /// A component and its mirror image share one.
+  [[nodiscard]] const Correlator& screen(int component) const { return *screens_[component]; }
 
  private:
   StarModel model_;
   std::vector<std::vector<Correlator>> filters_;
+  std::vector<std::shared_ptr<const Correlator>> screens_;
   int depth_ = 0;
   Rect reach_;  ///< The root cells, from a root's corner, within which all its filters lie.
 };

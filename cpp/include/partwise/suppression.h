@@ -18,4 +18,9 @@ struct Survivor {
 std::vector<Survivor> suppress(std::span<const Box> boxes, std::span<const float> scores,
                                const Suppression& rule);
 
+/// One object gets one class. Of `boxes`, which come best first, gives the indices of those that
+/// overlap no better survivor of another label by more than the `limits` of both labels.
+std::vector<std::size_t> suppress_rivals(std::span<const Box> boxes, std::span<const int> labels,
+                                         std::span<const double> limits);
+
 }  // namespace partwise

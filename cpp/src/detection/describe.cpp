@@ -50,7 +50,8 @@ class CellReader {
     const double width = box.width() * view_.zoom, height = box.height() * view_.zoom;
     const FeatureSpec& spec = pyramid_.spec();
     const double wanted_unit = std::sqrt(width * height / (view_.size.width * view_.size.height));
-    const int level = view_.part >= 0
+    const int level = candidate.rigid ? candidate.root.level
+                      : view_.part >= 0
                           ? candidate.parts[view_.part].level
                           : std::clamp(static_cast<int>(std::lround(
                                            spec.interval * std::log2(wanted_unit / spec.unit(0)))),
@@ -170,11 +171,13 @@ WindowFeatures window_features(const StarSearch& star, const Pyramid& pyramid,
   const auto weight_count = [&](const Candidate& candidate) {
     const Component& component = star.model().components[candidate.component];
     Index count = std::ssize(component.root.weights);
+    if (candidate.rigid) return count;
     for (const Part& part : component.parts) count += std::ssize(part.filter.weights);
     return count;
   };
+  const Index parts = candidates[0].rigid ? 0 : std::ssize(candidates[0].parts);
   WindowFeatures out = {ByteMatrix(std::ssize(candidates), weight_count(candidates[0])),
-                        Matrix(std::ssize(candidates), 5 * std::ssize(candidates[0].parts))};
+                        Matrix(std::ssize(candidates), 5 * parts)};
   const CellCopier copier(0, channels);
   std::vector<std::uint8_t> cells;
   for (Index row = 0; row < out.cells.rows(); ++row) {
@@ -191,7 +194,7 @@ WindowFeatures window_features(const StarSearch& star, const Pyramid& pyramid,
       next = copier.copy(cells.data(), filter.size, channels, component.mirrored, next);
     };
     append(candidate.root, component.root);
-    for (Index i = 0; i < std::ssize(component.parts); ++i) {
+    for (Index i = 0; i < parts; ++i) {
       const Part& part = component.parts[i];
       const Placement& at = candidate.parts[i];
       append(at, part.filter);

@@ -28,10 +28,10 @@ Box regress_from_parts(const StarSearch& star, const Candidate& candidate, const
           clipped.x2 + offsets[2] * width, clipped.y2 + offsets[3] * height};
 }
 
-/// A class's candidates in each rotation of the image.
+/// A family's candidates in each rotation of the image.
 using ByRotation = std::vector<std::vector<Candidate>>;
 
-Size searched_size(const Detector::Class& model, Size image) {
+Size searched_size(const Detector::Stages& model, Size image) {
   return model.stretch > 0 ? Size{model.stretch, model.stretch} : image;
 }
 
@@ -41,30 +41,31 @@ Box unstretched(const Box& box, Size searched, Size image) {
           box.x2 * image.width / searched.width, box.y2 * image.height / searched.height};
 }
 
-std::vector<Detection> detections_of(const Detector::Class& model, int label,
-                                     const ByRotation& candidates, Size original,
-                                     const DetectOptions& options) {
-  const Size image = searched_size(model, original);
+std::vector<Detection> detections_of(const Detector::Stages& family, const Detector::Class& model,
+                                     int label, const ByRotation& candidates, Size original,
+                                     float least_score, const DetectOptions& options) {
+  const Size image = searched_size(family, original);
   Suppression rule = model.suppression;
   if (options.overlap) rule = {*options.overlap, 1, rule.voting};
   std::vector<ScoredWindow> windows;
   std::vector<const Candidate*> sources;
-  for (int rotation = 0; rotation < model.rotations; ++rotation) {
+  for (int rotation = 0; rotation < family.rotations; ++rotation) {
     for (const Candidate& candidate : candidates[rotation]) {
+      if (candidate.label != model.member) continue;
       windows.push_back({candidate.box, candidate.margin, rotation});
       sources.push_back(&candidate);
     }
   }
   const auto regress = [&](std::size_t index, const Box& box) {
-    return options.regress_boxes ? regress_from_parts(model.star, *sources[index], box) : box;
+    return options.regress_boxes ? regress_from_parts(family.star, *sources[index], box) : box;
   };
   std::vector<Detection> detections;
   for (const auto& [index, box] :
-       postprocess(windows, image, model.rotations, model.calibration, rule, regress)) {
+       postprocess(windows, image, family.rotations, model.calibration, rule, regress)) {
     const Candidate& candidate = *sources[index];
     const float score = model.calibration.score(candidate.margin);
-    if (score < options.threshold.value_or(model.threshold)) break;
-    const double angle = degrees_of(windows[index].rotation, model.rotations);
+    if (score < least_score) break;
+    const double angle = degrees_of(windows[index].rotation, family.rotations);
     Detection detection = {.box = unstretched(box, image, original),
                            .label = label,
                            .component = candidate.component,
@@ -75,34 +76,62 @@ std::vector<Detection> detections_of(const Detector::Class& model, int label,
     const Rotation rotation(image, angle);
     for (std::size_t part = 0; part < candidate.parts.size(); ++part) {
       detection.parts.push_back(
-          unstretched(rotation.back(model.star.part_box(candidate, part)), image, original));
+          unstretched(rotation.back(family.star.part_box(candidate, part)), image, original));
     }
     detections.push_back(std::move(detection));
   }
   return detections;
 }
 
+/// Those that no rival beats, and that reach their threshold.
+std::vector<Detection> accepted(std::vector<Detection> detections,
+                                const std::vector<Detector::Class>& classes,
+                                const DetectOptions& options) {
+  std::vector<Box> boxes(detections.size());
+  std::vector<int> labels(detections.size());
+  std::vector<double> limits(classes.size());
+  std::ranges::transform(detections, boxes.begin(), &Detection::box);
+  std::ranges::transform(detections, labels.begin(), &Detection::label);
+  std::ranges::transform(classes, limits.begin(), [&](const ClassModel& model) {
+    return std::max<double>(model.rival_overlap, options.overlap.value_or(0));
+  });
+  std::vector<Detection> kept;
+  for (const std::size_t i : suppress_rivals(boxes, labels, limits)) {
+    if (detections[i].score >= options.threshold.value_or(classes[labels[i]].threshold)) {
+      kept.push_back(std::move(detections[i]));
+    }
+  }
+  return kept;
+}
+
 }  // namespace
 
-Detector::Detector(const std::vector<ClassModel>& classes) {
-  for (const ClassModel& model : classes) {
-    require_within("the calibration's slope", model.calibration.slope, 1e-6, 1e6);
-    require_within("the calibration's intercept", model.calibration.intercept, -1e6, 1e6);
-    require_within("rotations", model.rotations, 1, 360);
-    require_within("stretch", model.stretch, 0, 8192);
-    require(model.rotations == 1 || model.star.features.backbone_channels == 0,
+Detector::Detector(const std::vector<Family>& families) {
+  for (const Family& family : families) {
+    const int index = static_cast<int>(families_.size()),
+              count = static_cast<int>(family.classes.size());
+    require(count == 1 || (count > 1 && family.kernel),
+            "a family of several classes needs a kernel");
+    for (int member = 0; member < count; ++member) {
+      const ClassModel& model = family.classes[member];
+      require_within("the calibration's slope", model.calibration.slope, 1e-6, 1e6);
+      require_within("the calibration's intercept", model.calibration.intercept, -1e6, 1e6);
+      require_within("rival_overlap", model.rival_overlap, 0, 1);
+      classes_.push_back({model, index, member});
+    }
+    require_within("rotations", family.rotations, 1, 360);
+    require_within("stretch", family.stretch, 0, 8192);
+    require(family.rotations == 1 || family.star.features.backbone_channels == 0,
             "a backbone map cannot be rotated, so rotations must be 1");
-    Class& added = classes_.emplace_back(Class{StarSearch(model.star), std::nullopt,
-                                               model.suppression, model.calibration,
-                                               model.threshold, model.rotations, model.stretch});
-    if (model.kernel) added.rescorer.emplace(*model.kernel, model.star);
-    auto group = std::ranges::find_if(groups_, [&](const std::vector<int>& labels) {
-      return classes[labels[0]].star.features == model.star.features &&
-             classes[labels[0]].rotations == model.rotations &&
-             classes[labels[0]].stretch == model.stretch;
+    families_.push_back({StarSearch(family.star), std::nullopt, family.rotations, family.stretch});
+    if (family.kernel) families_.back().rescorer.emplace(*family.kernel, family.star, count);
+    auto group = std::ranges::find_if(groups_, [&](const std::vector<int>& members) {
+      const Family& other = families[members[0]];
+      return other.star.features == family.star.features && other.rotations == family.rotations &&
+             other.stretch == family.stretch;
     });
     if (group == groups_.end()) group = groups_.emplace(group);
-    group->push_back(static_cast<int>(classes_.size()) - 1);
+    group->push_back(index);
   }
 }
 
@@ -112,12 +141,13 @@ std::vector<Detection> Detector::detect(const ImageView& image,
   require_within("overlap", options.overlap.value_or(0), 0, 1);
   require_within("tile_cells", options.tile_cells, 1024, 1e9);
   const Pixels pixels = to_pixels(image);
-  std::vector<ByRotation> candidates(classes_.size());
-  for (const std::vector<int>& labels : groups_) {
-    const int rotations = classes_[labels[0]].rotations;
-    const Size size = searched_size(classes_[labels[0]], image.size);
-    const Pixels stretched = classes_[labels[0]].stretch > 0 ? resize(pixels, size) : Pixels{};
-    const Pixels& upright = classes_[labels[0]].stretch > 0 ? stretched : pixels;
+  std::vector<ByRotation> candidates(families_.size());
+  for (const std::vector<int>& members : groups_) {
+    const Stages& first = families_[members[0]];
+    const int rotations = first.rotations;
+    const Size size = searched_size(first, image.size);
+    const Pixels stretched = first.stretch > 0 ? resize(pixels, size) : Pixels{};
+    const Pixels& upright = first.stretch > 0 ? stretched : pixels;
     const auto in_searched = [&](std::optional<float> length) {
       if (length)
         *length *= static_cast<float>(std::sqrt(size.box().area() / image.size.box().area()));
@@ -128,26 +158,32 @@ std::vector<Detection> Detector::detect(const ImageView& image,
           step > 0 ? Rotation(size, degrees_of(step, rotations)).apply(upright) : Pixels{};
       const Pixels& searched = step > 0 ? rotated : upright;
       std::vector<Job> jobs;
-      for (const int label : labels) {
-        const Class& model = classes_[label];
+      for (const int family : members) {
+        const Stages& model = families_[family];
         const LevelRange levels = model.star.levels(searched.size, in_searched(options.min_size),
-                                                    in_searched(options.max_size));
-        if (levels.first < levels.end) jobs.push_back({label, &model, levels, {}});
-        candidates[label].emplace_back();
+                                                    in_searched(options.max_size), size);
+        if (levels.first < levels.end) jobs.push_back({family, &model, levels, {}});
+        candidates[family].emplace_back();
       }
       search_group(searched, jobs, options);
-      for (Job& job : jobs) candidates[job.label].back() = std::move(job.candidates);
+      for (Job& job : jobs) candidates[job.family].back() = std::move(job.candidates);
     }
+  }
+  // A box below its own class's threshold may still show that another class's box is wrong.
+  float least_score = options.threshold.value_or(1);
+  for (const Class& model : classes_) {
+    least_score = std::min(least_score, options.threshold.value_or(model.threshold));
   }
   std::vector<std::vector<Detection>> by_class(classes_.size());
   parallel_for(classes_.size(), [&](std::size_t i) {
-    by_class[i] =
-        detections_of(classes_[i], static_cast<int>(i), candidates[i], image.size, options);
+    const Class& model = classes_[i];
+    by_class[i] = detections_of(families_[model.family], model, static_cast<int>(i),
+                                candidates[model.family], image.size, least_score, options);
   });
   std::vector<Detection> detections;
   for (auto& some : by_class) std::ranges::move(some, std::back_inserter(detections));
   std::ranges::stable_sort(detections, std::greater{}, &Detection::score);
-  return detections;
+  return accepted(std::move(detections), classes_, options);
 }
 
 }  // namespace partwise

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kKeptBytes = std::size_t{320} << 20;
 
-/// Runs classes with equal features over one image.
+/// Runs families with equal features over one image.
 class GroupRun {
  public:
   GroupRun(const Pixels& image, std::vector<Job>& jobs, const DetectOptions& options)
@@ -21,7 +21,8 @@ class GroupRun {
     LevelRange all = jobs[0].levels;
     int depth = 0, reach = 0;
     for (const Job& job : jobs) {
-      all = {std::min(all.first, job.levels.first), std::max(all.end, job.levels.end)};
+      all = {std::min(all.first, job.levels.first), std::max(all.end, job.levels.end),
+             std::min(all.finest, job.levels.finest)};
       depth = std::max(depth, job.model->star.depth());
       reach = std::max(reach, job.model->star.model().max_shift);
     }
@@ -32,7 +33,7 @@ class GroupRun {
         plan_tiles(spec_, image.size, all, depth, local ? cells : std::numeric_limits<int>::max());
   }
 
-  /// The pre-NMS must see all of a class's candidates, so the kernel stage is a second pass.
+  /// The pre-NMS must see all of a family's candidates, so the kernel stage is a second pass.
   void run() {
     for (const Tile& tile : tiles_) search(tile);
     parallel_for(jobs_.size(), [&](std::size_t i) {
@@ -89,7 +90,7 @@ class GroupRun {
       int level;
       std::vector<Candidate> found;
     };
-    // Classes follow one another on a level, while its features are in the cache.
+    // Families follow one another on a level, while its features are in the cache.
     std::vector<Task> tasks;
     for (int level = tile.levels.first; level < tile.levels.end; ++level) {
       for (Job& job : jobs_) {
@@ -132,7 +133,7 @@ class GroupRun {
     if (tasks.empty()) return;
     const Pyramid& pyramid = pyramid_for(tile);
     parallel_for(tasks.size(), [&](std::size_t i) {
-      const Detector::Class& model = *tasks[i].job->model;
+      const Detector::Stages& model = *tasks[i].job->model;
       if (!model.rescorer) return;
       model.rescorer->rescore(model.star, pyramid, tasks[i].batch, options_.keep_evidence);
     });

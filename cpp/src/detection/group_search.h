@@ -6,15 +6,15 @@
 
 namespace partwise {
 
-/// One class's share of the work on one image.
+/// One family's share of the work on one image.
 struct Job {
-  int label;
-  const Detector::Class* model;
+  int family;
+  const Detector::Stages* model;
   LevelRange levels;
   std::vector<Candidate> candidates;
 };
 
-/// Fills in the candidates of classes with equal features: searched, suppressed and rescored.
+/// Fills in the candidates of families with equal features: searched, suppressed and rescored.
 void search_group(const Pixels& image, std::vector<Job>& jobs, const DetectOptions& options);
 
 }  // namespace partwise

@@ -34,7 +34,8 @@ std::vector<Survivor> postprocess(std::span<const ScoredWindow> windows, Size im
   std::vector<Box> boxes;
   std::vector<float> scores;
   for (const ScoredWindow& window : windows) {
-    const Box box = intersection(by_index.at(window.rotation).object_back(window.box), image.box());
+    require_within("a rotation", window.rotation, 0, rotations - 1);
+    const Box box = intersection(by_index[window.rotation].object_back(window.box), image.box());
     boxes.push_back(refine ? intersection(refine(boxes.size(), box), image.box()) : box);
     scores.push_back(calibration.score(window.margin));
   }

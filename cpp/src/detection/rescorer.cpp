@@ -48,16 +48,17 @@ Matrix Projector::operator()(const MatrixView& descriptions) const {
   return out;
 }
 
-Rescorer::Rescorer(const KernelModel& model, const StarModel& star)
+Rescorer::Rescorer(const KernelModel& model, const StarModel& star, int classes)
     : pre_nms_iou_(model.pre_nms_iou),
+      classes_(classes),
       projector_(model.projections),
       kernel_(terms_of(model), model.support, Arithmetic::kShorts),
       outputs_(model.coefficients),
       intercepts_(model.intercepts) {
   const Index outputs = model.coefficients.rows();
-  require((outputs == 1 || outputs == 5) && intercepts_.size() == outputs &&
+  require((outputs == classes || outputs == classes + 4) && intercepts_.size() == outputs &&
               model.coefficients.cols() == model.support.rows(),
-          "a kernel model needs 1 or 5 intercepts, and as many coefficients a support vector");
+          "a kernel model's intercepts and coefficients do not fit its classes");
   description_size(star, projector_.views());
   for (const View& view : projector_.views()) {
     for (const Component& component : star.components) {
@@ -81,9 +82,10 @@ void Rescorer::rescore(const StarSearch& star, const Pyramid& pyramid,
     Candidate& candidate = candidates[i];
     const auto row = outputs.row(i);
     if (keep_evidence) candidate.evidence.assign(vectors.row(i).begin(), vectors.row(i).end());
-    candidate.margin = row[0];
-    if (row.size() == 1) continue;
-    candidate.box = apply_offsets(candidate.box, {row[1], row[2], row[3], row[4]},
+    candidate.margin = row.head(classes_).maxCoeff(&candidate.label);
+    if (row.size() == classes_) continue;
+    const auto offsets = row.tail<4>();
+    candidate.box = apply_offsets(candidate.box, {offsets[0], offsets[1], offsets[2], offsets[3]},
                                   star.model().components[candidate.component].mirrored);
   }
 }

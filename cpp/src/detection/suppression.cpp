@@ -74,4 +74,31 @@ std::vector<Survivor> suppress(std::span<const Box> boxes, std::span<const float
   return kept;
 }
 
+std::vector<std::size_t> suppress_rivals(std::span<const Box> boxes, std::span<const int> labels,
+                                         std::span<const double> limits) {
+  require(boxes.size() == labels.size(), "each box needs a label");
+  std::vector<std::size_t> usable, kept;
+  for (std::size_t i = 0; i < boxes.size(); ++i) {
+    require_within("a label", labels[i], 0, static_cast<double>(limits.size()) - 1);
+    if (is_usable(boxes[i])) usable.push_back(i);
+  }
+  if (usable.empty()) return {};
+  BoxIndex index(boxes, usable);
+  for (const std::size_t i : usable) {
+    const auto beats = [&](std::size_t k) {
+      return labels[k] != labels[i] &&
+             overlap(boxes[k], boxes[i]) > std::max(limits[labels[k]], limits[labels[i]]);
+    };
+    bool beaten = false;
+    if (limits[labels[i]] < 1) {
+      index.for_each_square(boxes[i], [&](const auto& members) {
+        beaten = beaten || std::ranges::any_of(members, beats);
+      });
+      if (!beaten) index.for_each_square(boxes[i], [&](auto& members) { members.push_back(i); });
+    }
+    if (!beaten) kept.push_back(i);
+  }
+  return kept;
+}
+
 }  // namespace partwise

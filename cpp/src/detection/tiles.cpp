@@ -23,7 +23,7 @@ std::vector<Tile> plan_tiles(const FeatureSpec& spec, Size image, LevelRange lev
   // Two octaves at a time: a tile's margin is as wide as a window of its coarsest level.
   const int band = 2 * spec.interval;
   for (int first = levels.first; first < levels.end; first += band) {
-    const Size finest = spec.grid(image, first - depth);
+    const Size finest = spec.grid(image, std::max(first - depth, levels.finest));
     if (static_cast<double>(finest.width) * finest.height <= cells) {
       tiles.push_back({{first, levels.end}, -kBeyond, -kBeyond, kBeyond, kBeyond});
       break;

@@ -19,8 +19,8 @@ struct Tile {
   }
 };
 
-/// Tiles that hold every root of `levels` once. In each, the finest level (`depth` below its first)
-/// has about `cells` cells at most.
+/// Tiles that hold every root of `levels` once. In each, the finest level (up to `depth` below its
+/// first) has about `cells` cells at most.
 std::vector<Tile> plan_tiles(const FeatureSpec& spec, Size image, LevelRange levels, int depth,
                              int cells);
 

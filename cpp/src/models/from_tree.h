@@ -1,7 +1,7 @@
 // Models from a tree of named fields: Python's dataclasses, or the JSON that they are saved as.
 //
 // A Node has operator[](name), has(name), number(), text(), items() and tensor(). Fields that
-// format 1 lacks are asked for with has().
+// older formats lack are asked for with has().
 #pragma once
 
 #include <string>
@@ -114,6 +114,12 @@ Part part(const Node& node) {
 }
 
 template <typename Node>
+Rigid rigid(const Node& node) {
+  return {filter(node["weights"]), real(node["bias"]), filter(node["screen"]),
+          real(node["screen_offset"]), real(node["gate"])};
+}
+
+template <typename Node>
 Component component(const Node& node) {
   const auto edges = exactly<4>(node["window"]);
   return {filter(node["root"]),
@@ -122,16 +128,23 @@ Component component(const Node& node) {
           each(node["scale_prior"], real<Node>),
           {edges[0].number(), edges[1].number(), edges[2].number(), edges[3].number()},
           node["mirrored"].number() != 0,
-          node.has("box_regression") ? matrix(node["box_regression"]) : Matrix()};
+          node.has("box_regression") ? matrix(node["box_regression"]) : Matrix(),
+          node.has("rigid") ? std::optional(rigid(node["rigid"])) : std::nullopt};
 }
 
 template <typename Node>
 StarModel star(const Node& node) {
-  return {
-      features(node["features"]),  each(node["components"], component<Node>),
-      whole(node["first_level"]),  real(node["min_cells"]),
-      size(node["padding"]),       node.has("max_shift") ? whole(node["max_shift"]) : kUnbounded,
-      whole(node["scale_radius"]), real(node["min_margin"])};
+  return {features(node["features"]),
+          each(node["components"], component<Node>),
+          whole(node["first_level"]),
+          real(node["min_cells"]),
+          size(node["padding"]),
+          node.has("max_shift") ? whole(node["max_shift"]) : kUnbounded,
+          whole(node["scale_radius"]),
+          real(node["min_margin"]),
+          node.has("image_side") ? real(node["image_side"]) : 0,
+          node.has("chosen_level") ? std::optional(whole(node["chosen_level"])) : std::nullopt,
+          node.has("screen_basis") ? matrix(node["screen_basis"]) : Matrix()};
 }
 
 template <typename Node>
@@ -182,12 +195,17 @@ Suppression suppression(const Node& node) {
 
 template <typename Node>
 ClassModel class_model(const Node& node) {
-  return {star(node["star"]),
-          node.has("kernel") ? std::optional(kernel(node["kernel"])) : std::nullopt,
-          suppression(node["suppression"]),
+  return {suppression(node["suppression"]),
           {real(node["slope"]), real(node["intercept"])},
           real(node["threshold"]),
-          whole(node["rotations"]),
+          node.has("rival_overlap") ? node["rival_overlap"].number() : 1};
+}
+
+template <typename Node>
+Family family(const Node& node) {
+  return {star(node["star"]),
+          node.has("kernel") ? std::optional(kernel(node["kernel"])) : std::nullopt,
+          each(node["classes"], class_model<Node>), whole(node["rotations"]),
           node.has("stretch") ? whole(node["stretch"]) : 0};
 }
 

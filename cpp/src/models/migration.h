@@ -23,7 +23,13 @@ inline void give_projections_their_views(nlohmann::json& kernel, std::size_t par
   for (std::size_t i = 0; i < views.size(); ++i) projections.at(i)["view"] = views.at(i);
 }
 
+/// A class becomes a family of one.
 inline void migrate_class(nlohmann::json& model) {
+  nlohmann::json own;
+  for (const char* key : {"name", "suppression", "slope", "intercept", "threshold"}) {
+    own[key] = model.at(key);
+  }
+  model["classes"] = nlohmann::json::array({own});
   nlohmann::json& star = model.at("star");
   star["min_margin"] = star.at("floor");
   nlohmann::json& features = star.at("features");

@@ -45,7 +45,23 @@ void StarModel::validate() const {
   require_within("max_shift", max_shift, 0, kUnbounded);
   require_within("scale_radius", scale_radius, 0, 8);
   require(!std::isnan(min_margin), "min_margin is NaN");
+  require_within("chosen_level", chosen_level.value_or(first_level), first_level,
+                 16 * features.interval);
+  require_within("image_side", image_side, 0, 1e9);
   for (const Component& component : components) {
+    require(component.rigid.has_value() == components[0].rigid.has_value(),
+            "all components or none must have a rigid filter");
+    if (const std::optional<Rigid>& rigid = component.rigid) {
+      rigid->filter.validate(features.channels());
+      rigid->screen.validate(kScreenChannels);
+      require(
+          rigid->filter.size == component.root.size && rigid->screen.size == component.root.size,
+          "a rigid filter and its screen must have their root's size");
+      require(screen_basis.rows() == kScreenChannels &&
+                  screen_basis.cols() == features.channels() + 1 &&
+                  (screen_basis.array().abs() < 1e4).all(),
+              "screen_basis does not fit the features");
+    }
     component.root.validate(features.channels());
     for (const Part& part : component.parts) validate_part(part, features.channels(), max_shift);
     const Box& window = component.window;

@@ -88,16 +88,21 @@ ModelFile parse(std::string_view content) {
   require(header["format"].number() <= kFormatVersion, "its format is newer; upgrade Partwise");
   require(header["kind"].text() == "detector", "it is a classifier, not a detector");
   if (header["format"].number() < 3) {
-    for (Json& model : json.at("model").at("classes")) migrate_class(model);
+    Json& detector = json.at("model");
+    detector["families"] = std::move(detector.at("classes"));
+    for (Json& model : detector.at("families")) migrate_class(model);
   }
   ModelFile file;
-  for (const Node& model : header["model"]["classes"].items()) {
-    require(!model.has("embedding"), "it needs a backbone, which only Python runs");
-    file.names.push_back(model["name"].text());
-    file.classes.push_back(tree::class_model(model));
-    auto& range = file.intensities.emplace_back(0, 65535);
-    if (model.has("reading")) {
-      range = {model["reading"]["darkest"].number(), model["reading"]["brightest"].number()};
+  for (const Node& family : header["model"]["families"].items()) {
+    require(!family.has("embedding"), "it needs a backbone, which only Python runs");
+    file.classes.push_back(tree::family(family));
+    std::pair<double, double> range = {0, 65535};
+    if (family.has("reading")) {
+      range = {family["reading"]["darkest"].number(), family["reading"]["brightest"].number()};
+    }
+    for (const Node& own : family["classes"].items()) {
+      file.names.push_back(own["name"].text());
+      file.intensities.push_back(range);
     }
   }
   return file;

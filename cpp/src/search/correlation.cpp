@@ -1,6 +1,7 @@
 #include "partwise/correlation.h"
 
 #include <cmath>
+#include <cstring>
 
 #include "features/plane_pointer.h"
 
@@ -43,6 +44,27 @@ void Correlator::respond(const FeatureMap& map, const Rect& positions, const Pla
           std::min(loops.lanes, positions.x2 - x), out.at<float>(plane, x, y), out.row_stride());
     }
   }
+}
+
+FeatureMap reduce_cells(const FeatureMap& map, const Rect& cells, const Matrix& basis) {
+  constexpr float kSteps = 64;
+  const MatrixOf<std::int8_t> bytes = (basis.leftCols(map.channels) * kSteps)
+                                          .array()
+                                          .round()
+                                          .max(-127)
+                                          .min(127)
+                                          .cast<std::int8_t>();
+  std::vector<std::int32_t> weights(bytes.size() / 4);
+  std::memcpy(weights.data(), bytes.data(), bytes.size());
+  const Eigen::VectorXi offsets =
+      ((basis.rightCols<1>().array() * kQuantisedOne + 0.5F) * kSteps).cast<int>();
+  FeatureMap out(cells, kScreenChannels, Precision::kQuantised);
+  for (int y = cells.y1; y < cells.y2; ++y) {
+    simd::loops().reduce_cells(pointer_to(map.planes, cells.x1, y), cells.width(), weights.data(),
+                               offsets.data(), out.planes.at<std::int32_t>(0, cells.x1, y),
+                               out.planes.plane_stride());
+  }
+  return out;
 }
 
 }  // namespace partwise

@@ -12,6 +12,27 @@ constexpr float kNever = -std::numeric_limits<float>::infinity();
 
 Rect cell_at(const Placement& at) { return {at.x, at.y, at.x + 1, at.y + 1}; }
 
+/// Appends the `positions` at which the response and the offset reach `min_margin`.
+void select(const Correlator& filter, const FeatureMap& map, const Rect& positions, float offset,
+            float min_margin, std::vector<LevelSearch::Window>& out) {
+  if (positions.empty()) return;
+  const simd::Loops& loops = simd::loops();
+  std::vector<std::int32_t> columns(positions.width());
+  // A band at a time, so that its responses are still in the cache.
+  for (int top = positions.y1; top < positions.y2; top += loops.tile_rows) {
+    const Rect band = {positions.x1, top, positions.x2,
+                       std::min(top + loops.tile_rows, positions.y2)};
+    const Planes scores(band, 1, sizeof(float));
+    filter.respond(map, band, scores);
+    for (int y = band.y1; y < band.y2; ++y) {
+      const float* row = scores.at<float>(0, band.x1, y);
+      const int count = loops.select_above(row, band.width(), min_margin - offset, columns.data());
+      for (int i = 0; i < count; ++i)
+        out.push_back({band.x1 + columns[i], y, row[columns[i]] + offset, 0});
+    }
+  }
+}
+
 }  // namespace
 
 LevelSearch::LevelSearch(const StarSearch& star, const Pyramid& pyramid, LevelRange range,
@@ -20,11 +41,13 @@ LevelSearch::LevelSearch(const StarSearch& star, const Pyramid& pyramid, LevelRa
       pyramid_(pyramid),
       range_(range),
       level_(level),
+      rigid_(star.is_rigid(range, level)),
       unit_(star.model().features.unit(level)) {}
 
 Rect LevelSearch::root_positions(int component) const {
   const Size image = pyramid_.image_size();
   Rect positions = star_.filter(component, 0).positions_within(star_.padded(image, level_));
+  if (rigid_) return positions;
   int last_octaves = -1;
   Rect cells;
   std::size_t index = 0;
@@ -51,20 +74,35 @@ Box LevelSearch::window_box(int component, int x, int y) const {
 
 void LevelSearch::score_roots(int component, const Rect& positions, float min_margin,
                               std::vector<Window>& out) const {
-  if (positions.empty()) return;
-  const float offset = star_.offset(component, level_);
-  const Planes scores(positions, 1, sizeof(float));
-  star_.filter(component, 0).respond(pyramid_.level(level_), positions, scores);
-  const simd::Loops& loops = simd::loops();
-  std::vector<std::int32_t> columns(positions.width());
-  for (int y = positions.y1; y < positions.y2; ++y) {
-    const float* row = scores.at<float>(0, positions.x1, y);
-    const int count =
-        loops.select_above(row, positions.width(), min_margin - offset, columns.data());
-    for (int i = 0; i < count; ++i) {
-      out.push_back({positions.x1 + columns[i], y, row[columns[i]] + offset, 0});
-    }
+  select(star_.root_filter(component, rigid_), pyramid_.level(level_), positions,
+         star_.offset(component, level_, rigid_), min_margin, out);
+}
+
+void LevelSearch::screen_roots(int component, const Rect& positions, float min_margin,
+                               std::vector<Window>& out) {
+  const std::optional<Rigid>& rigid = star_.model().components[component].rigid;
+  if (positions.empty() || !rigid) return;
+  const FeatureMap& map = pyramid_.level(level_);
+  if (!reduced_) reduced_ = reduce_cells(map, map.planes.area(), star_.model().screen_basis);
+  if (const Correlator* screen = &star_.screen(component); screen != last_screen_) {
+    last_screen_ = screen;
+    screened_.clear();
+    const float least = rigid_ ? min_margin - rigid->bias - rigid->screen_offset : rigid->gate;
+    select(*screen, *reduced_, screen->positions_within(map.planes.area()), 0, least, screened_);
   }
+  SparseResponses& sparse = responses(level_);
+  const std::size_t first = out.size();
+  for (const Window& window : screened_) {
+    if (!positions.contains(window.x, window.y)) continue;
+    sparse.request(cell_at({level_, window.x, window.y}));
+    out.push_back(window);
+  }
+  sparse.compute(star_.root_filter(component, rigid_), map);
+  const float offset = star_.offset(component, level_, rigid_);
+  for (Window& window : std::span(out).subspan(first)) {
+    window.margin = *sparse.scores().at<float>(0, window.x, window.y) + offset;
+  }
+  std::erase_if(out, [&](const Window& window) { return window.margin < min_margin; });
 }
 
 SparseResponses& LevelSearch::responses(int level) {
@@ -77,7 +115,7 @@ void LevelSearch::place_part(int component, std::size_t index, int step,
   const std::vector<Part>& parts = model.components[component].parts;
   const Part& part = parts[index];
   const int level = level_ - part.octaves_down * model.features.interval + step;
-  if (level < range_.first - star_.depth() || level >= range_.end) return;
+  if (level < range_.finest || level >= range_.end) return;
   const Correlator& filter = star_.filter(component, index + 1);
   const FeatureMap& map = pyramid_.level(level);
   const Rect cells = intersection(star_.padded(pyramid_.image_size(), level), map.planes.area());
@@ -168,6 +206,7 @@ void LevelSearch::add_parts(int component, const SearchOptions& options,
     });
   };
   for (std::size_t i = 0; i < windows.size(); ++i) windows[i].slot = static_cast<int>(i);
+  if (rigid_) return drop_below(options.min_margin);
   placements_.resize(std::max(placements_.size(), windows.size() * parts.size()));
   for (std::size_t index = 0; index < parts.size(); ++index) {
     drop_below(options.prune ? parts[index].cutoff : kNever);
@@ -182,13 +221,18 @@ void LevelSearch::add_parts(int component, const SearchOptions& options,
 }
 
 Candidate LevelSearch::candidate(int component, const Window& window) const {
-  const auto count = std::ssize(star_.model().components[component].parts);
-  const auto first = placements_.begin() + window.slot * count;
-  return {window_box(component, window.x, window.y),
-          window.margin,
-          component,
-          {level_, window.x, window.y},
-          {first, first + count}};
+  const std::vector<Part>& parts = star_.model().components[component].parts;
+  Candidate found = {.box = window_box(component, window.x, window.y),
+                     .margin = window.margin,
+                     .component = component,
+                     .root = {level_, window.x, window.y},
+                     .rigid = rigid_};
+  found.parts.reserve(parts.size());
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    found.parts.push_back(rigid_ ? star_.anchor(found.root, parts[i], 0)
+                                 : placements_[window.slot * parts.size() + i]);
+  }
+  return found;
 }
 
 }  // namespace partwise

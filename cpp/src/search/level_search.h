@@ -31,6 +31,9 @@ class LevelSearch {
   /// Appends the windows among `positions` whose root, bias and prior reach `min_margin`.
   void score_roots(int component, const Rect& positions, float min_margin,
                    std::vector<Window>& out) const;
+  /// The same, but only among the windows that pass the screen.
+  void screen_roots(int component, const Rect& positions, float min_margin,
+                    std::vector<Window>& out);
   /// Adds the parts, and removes the windows that fall short on the way or at the end.
   void add_parts(int component, const SearchOptions& options, std::vector<Window>& windows);
   /// For a window that came out of the last add_parts.
@@ -63,9 +66,13 @@ class LevelSearch {
   const Pyramid& pyramid_;
   LevelRange range_;
   int level_;
+  bool rigid_;
   double unit_;
   std::map<int, SparseResponses> responses_;
   std::vector<Placement> placements_, anchors_;
+  std::optional<FeatureMap> reduced_;
+  const Correlator* last_screen_ = nullptr;
+  std::vector<Window> screened_;
   std::vector<Best> best_;
   std::vector<float> gains_;
 };

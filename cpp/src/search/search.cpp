@@ -11,6 +11,8 @@ namespace partwise {
 namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
+/// In pixels. A small image may also be a cut from a large one, and smaller objects show no shape.
+constexpr double kLeastProportionalSize = 8;
 
 /// The root positions whose window could overlap `object` by `min_overlap`.
 Rect positions_near(const Box& object, const Box& window, double unit, float min_overlap) {
@@ -30,6 +32,7 @@ Rect positions_near(const Box& object, const Box& window, double unit, float min
 
 StarSearch::StarSearch(StarModel model) : model_(std::move(model)) {
   model_.validate();
+  const Rigid* last = nullptr;
   for (const Component& component : model_.components) {
     std::vector<Correlator>& filters = filters_.emplace_back();
     filters.emplace_back(component.root);
@@ -43,12 +46,21 @@ StarSearch::StarSearch(StarModel model) : model_(std::move(model)) {
                          ceil_divide(part.anchor_x + part.filter.size.width, factor),
                          ceil_divide(part.anchor_y + part.filter.size.height, factor)});
     }
+    if (const std::optional<Rigid>& rigid = component.rigid) {
+      filters.emplace_back(rigid->filter);
+      const bool same = last != nullptr && last->gate == rigid->gate &&
+                        last->bias + last->screen_offset == rigid->bias + rigid->screen_offset &&
+                        last->screen.size == rigid->screen.size &&
+                        last->screen.weights == rigid->screen.weights;
+      screens_.push_back(same ? screens_.back() : std::make_shared<Correlator>(rigid->screen));
+      last = &*rigid;
+    }
     reach_ = hull(reach_, covered);
   }
 }
 
 LevelRange StarSearch::levels(Size image, std::optional<float> min_size,
-                              std::optional<float> max_size) const {
+                              std::optional<float> max_size, std::optional<Size> whole) const {
   const FeatureSpec& spec = model_.features;
   double mean_log_area = 0;
   for (const Component& component : model_.components) {
@@ -59,20 +71,29 @@ LevelRange StarSearch::levels(Size image, std::optional<float> min_size,
   };
   const double window_side = std::exp2(mean_log_area / 2);
   const double shorter = std::min(image.width, image.height);
-  LevelRange range = {model_.first_level,
+  LevelRange range = {model_.chosen_level.value_or(model_.first_level),
                       1 + static_cast<int>(std::floor(level_of(shorter / model_.min_cells)))};
   if (spec.fine_octaves > 0)
     range.end = std::max(range.end, spec.interval);  // As voc-release5 does.
   if (min_size) {
     require_within("min_size", *min_size, 1, kMaxImageSide);
     range.first = static_cast<int>(std::lround(level_of(*min_size / window_side)));
+  } else if (const double side = std::sqrt(whole.value_or(image).box().area());
+             side < model_.image_side) {
+    const double unit = std::max(spec.unit(range.first) * side / model_.image_side,
+                                 kLeastProportionalSize / window_side);
+    range.first = std::min(range.first, static_cast<int>(std::lround(level_of(unit))));
+  }
+  range.finest = range.first - depth_;
+  if (model_.components[0].rigid) {
+    range.finest = std::max(range.finest, std::min(range.first, model_.first_level));
   }
   if (max_size) {
     require_within("max_size", *max_size, min_size.value_or(1), 1e9);
     range.end =
         std::min(range.end, 1 + static_cast<int>(std::lround(level_of(*max_size / window_side))));
   }
-  const Size finest = spec.grid(image, range.first - depth_);
+  const Size finest = spec.grid(image, range.finest);
   require(static_cast<double>(finest.width) * finest.height <= 4e9, "objects of ",
           std::round(window_side * spec.unit(range.first)),
           " pixels are too small to look for in an ", "image of ", image.width, "x", image.height,
@@ -96,7 +117,8 @@ void StarSearch::add_areas(Size image, LevelRange range, int level, const Rect& 
   const Rect cells =
       Rect{roots.x1 + reach_.x1, roots.y1 + reach_.y1, roots.x2 + reach_.x2, roots.y2 + reach_.y2}
           .grown(context, context);
-  const int first = std::max(level - model_.scale_radius, range.first) - depth_;
+  const int first =
+      is_rigid(range, level) ? level : std::max(level - model_.scale_radius - depth_, range.finest);
   const int end = std::min(level + model_.scale_radius + 1, range.end);
   for (int other = first; other < end; ++other) {
     const double factor = std::exp2(static_cast<double>(level - other) / model_.features.interval);
@@ -114,7 +136,7 @@ void StarSearch::add_areas(Size image, LevelRange range, int level, const Rect& 
 
 LevelAreas StarSearch::areas(Size image, LevelRange range) const {
   LevelAreas areas;
-  for (int level = range.first - depth_; level < range.end && range.first < range.end; ++level) {
+  for (int level = range.finest; level < range.end && range.first < range.end; ++level) {
     areas[level] = padded(image, level);
   }
   return areas;
@@ -128,12 +150,23 @@ std::vector<Candidate> StarSearch::search(const Pyramid& pyramid, LevelRange ran
   for (int component = 0; component < std::ssize(model_.components); ++component) {
     const std::vector<Part>& parts = model_.components[component].parts;
     windows.clear();
-    search.score_roots(component, intersection(roots, search.root_positions(component)),
-                       parts.empty()   ? options.min_margin
-                       : options.prune ? parts.front().cutoff
-                                       : -kInfinity,
-                       windows);
+    const Rect positions = intersection(roots, search.root_positions(component));
+    float least = options.min_margin;
+    if (!parts.empty() && !is_rigid(range, level))
+      least = options.prune ? parts[0].cutoff : -kInfinity;
+    if (options.prune && model_.components[component].rigid) {
+      search.screen_roots(component, positions, least, windows);
+    } else {
+      search.score_roots(component, positions, least, windows);
+    }
     search.add_parts(component, options, windows);
+    if (windows.size() > options.most) {
+      const auto end = windows.begin() + static_cast<std::ptrdiff_t>(options.most);
+      std::ranges::nth_element(windows, end, {}, [](const LevelSearch::Window& window) {
+        return std::tuple(-window.margin, window.y, window.x);
+      });
+      windows.erase(end, windows.end());
+    }
     for (const auto& window : windows) found.push_back(search.candidate(component, window));
   }
   std::ranges::sort(found, {}, [](const Candidate& candidate) {
@@ -202,7 +235,7 @@ std::vector<Candidate> StarSearch::alternatives(const Candidate& candidate, Size
       const Placement rest = anchor(candidate.root, parts[part], step);
       const Rect allowed =
           filter(candidate.component, part + 1).positions_within(padded(image, rest.level));
-      if (rest.level < range.first - depth_ || rest.level >= range.end) continue;
+      if (rest.level < range.finest || rest.level >= range.end) continue;
       for (int move = 0; move < side * side; ++move) {
         const int x = rest.x + move % side - reach, y = rest.y + move / side - reach;
         if (allowed.contains(x, y)) all[first + move].parts[part] = {rest.level, x, y};
@@ -216,13 +249,18 @@ std::vector<float> StarSearch::summands(const Pyramid& pyramid, const Candidate&
   std::vector<float> values;
   const auto respond = [&](const Placement& at) {
     const Planes score({at.x, at.y, at.x + 1, at.y + 1}, 1, sizeof(float));
-    filter(candidate.component, values.size())
+    (values.empty() ? root_filter(candidate.component, candidate.rigid)
+                    : filter(candidate.component, values.size()))
         .respond(pyramid.level(at.level), score.area(), score);
     values.push_back(*score.at<float>(0, at.x, at.y));
   };
   respond(candidate.root);
   float costs = 0;
   for (const Part& part : model_.components[candidate.component].parts) {
+    if (candidate.rigid) {
+      values.push_back(0);
+      continue;
+    }
     const Placement& at = candidate.parts[values.size() - 1];
     const int step = at.level - anchor(candidate.root, part, 0).level;
     const Placement rest = anchor(candidate.root, part, step);
@@ -231,12 +269,14 @@ std::vector<float> StarSearch::summands(const Pyramid& pyramid, const Candidate&
              part.scale_cost * static_cast<float>(step * step);
     respond(at);
   }
-  values.insert(values.end(), {-costs, offset(candidate.component, candidate.root.level)});
+  values.insert(values.end(),
+                {-costs, offset(candidate.component, candidate.root.level, candidate.rigid)});
   return values;
 }
 
-float StarSearch::offset(int component, int level) const {
+float StarSearch::offset(int component, int level, bool rigid) const {
   const Component& own = model_.components[component];
+  if (rigid && own.rigid) return own.rigid->bias;
   if (own.scale_prior.empty()) return own.bias;
   const int octave = floor_divide(level - model_.first_level, model_.features.interval);
   return own.bias +

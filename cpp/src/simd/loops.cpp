@@ -28,6 +28,7 @@ extern const Loops kLoops = {
     .block_factors = block_factors,
     .normalise = normalise,
     .correlate = correlate,
+    .reduce_cells = reduce_cells,
     .best_cell = best_cell,
     .select_above = select_above,
     .transform_near = transform_near,

@@ -165,6 +165,11 @@ struct Loops {
   /// of kMaxTileRows rows of positions.
   void (*correlate)(const PlanePointer& features, const PackedFilter& filter, int rows, int columns,
                     float* out, std::ptrdiff_t out_stride);
+  /// Two planes of quantised cells from `count` others. Channel c is (offsets[c] + the product with
+  /// weights[c * planes ...]) / 64, within 0..127.
+  void (*reduce_cells)(const PlanePointer& cells, int count, const std::int32_t* weights,
+                       const std::int32_t* offsets, std::int32_t* out,
+                       std::ptrdiff_t out_plane_stride);
   /// 16 * row + column of the greatest scores[row][column] - row_costs[row] - column_costs[column],
   /// to 15 bits of precision. Both counts are at most 16.
   int (*best_cell)(const float* scores, std::ptrdiff_t stride, const float* row_costs, int rows,

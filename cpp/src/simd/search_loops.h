@@ -78,6 +78,33 @@ void correlate(const PlanePointer& features, const PackedFilter& filter, int row
       features, filter, rows, columns, out, out_stride);
 }
 
+void reduce_cells(const PlanePointer& cells, int count, const std::int32_t* weights,
+                  const std::int32_t* offsets, std::int32_t* out, std::ptrdiff_t out_plane_stride) {
+  const std::ptrdiff_t planes = cells.planes;
+  for (int x = 0; x < count; x += kLanes) {
+    Ints sums[8];
+    PARTWISE_UNROLL
+    for (int channel = 0; channel < 8; ++channel) sums[channel] = splat(offsets[channel]);
+    for (std::ptrdiff_t plane = 0; plane < planes; ++plane) {
+      const Ints words =
+          load(static_cast<const std::int32_t*>(cells.data) + plane * cells.plane_stride + x);
+      PARTWISE_UNROLL
+      for (int channel = 0; channel < 8; ++channel) {
+        sums[channel] =
+            multiply_add(sums[channel], words, splat(weights[channel * planes + plane]));
+      }
+    }
+    Ints words[2] = {};
+    PARTWISE_UNROLL
+    for (int channel = 0; channel < 8; ++channel) {
+      const Ints value = sums[channel] > 0 ? sums[channel] >> 6 : Ints{};
+      words[channel / 4] |= (value < 127 ? value : splat(127)) << (8 * (channel % 4));
+    }
+    store_up_to(out + x, Floats(words[0]), count - x);
+    store_up_to(out + out_plane_stride + x, Floats(words[1]), count - x);
+  }
+}
+
 int best_cell(const float* scores, std::ptrdiff_t stride, const float* row_costs, int rows,
               const float* column_costs, int columns) {
   // The position rides in the low byte of each value, so that a plain maximum finds both.

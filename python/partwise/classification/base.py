@@ -26,12 +26,12 @@ from partwise.classification.inputs import NETWORK_SIDE, BackboneImage, through_
 from partwise.classification.verdict import Match, Verdict
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
+from partwise.data.groups import groups_of_images, named_groups
 from partwise.errors import PartwiseError, listing, require_choice, require_number, warn
 from partwise.images.intensity import learn_range
 from partwise.images.photos import (
     fingerprints,
     number_in_order,
-    photo_numbers,
     short_name,
     warn_of_training_images,
 )
@@ -144,13 +144,15 @@ class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[S
             )
         rng = generator(self.random_state)
         order, folds = np.lexsort((rng.random(len(codes)), codes)), np.empty(len(codes), int)
-        folds[order] = number_in_order(photo_numbers(inputs)[order].tolist()) % FOLDS
+        groups: Sequence[Any] = named_groups(inputs, getattr(X, "group", None))
         names = tuple(short_name(one, index) for index, one in enumerate(inputs))
         reading, embedding, trained_on = PLAIN, None, None
         with threadpool_limits(1):
             if are_images := self._are_images(inputs):
                 reading = learn_range(inputs, getattr(X, "reading", PLAIN))
                 trained_on, inputs = fingerprints(inputs), list(map(reading.of, inputs))
+                groups = groups_of_images(inputs, codes, groups).tolist()
+            folds[order] = number_in_order([groups[i] for i in order]) % FOLDS
             if self.backbone is not None:
                 embedding, features = fit_embedding(
                     open_network(self.backbone), inputs, NETWORK_SIDE, rng

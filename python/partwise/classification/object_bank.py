@@ -126,23 +126,22 @@ def _named_filters(source: Any) -> list[tuple[str, list[Floats]]]:
         if is_object_bank(Path(source)):
             return list(read_object_bank(Path(source)).items())
         source = read_detector(source)
-    if not isinstance(source, Detector) or not hasattr(source, "models_"):
+    if not isinstance(source, Detector) or not hasattr(source, "families_"):
         raise PartwiseError(
             f"filters is {shown(source)}, but must be 'learned', Object Bank, or fitted detectors"
         )
     named = []
-    for model in source.models_:
-        if model.embedding:
+    for family in source.families_:
+        name = " or ".join(family.names)
+        if family.embedding:
             raise PartwiseError(
-                f"the detector of {model.name} has a backbone, so its roots are no filters on HOG"
+                f"the detector of {name} has a backbone, so its roots are no filters on HOG"
             )
         roots: list[Floats] = []
-        for component in model.star.components:
+        for component in family.star.components:
             if not any(np.array_equal(mirror_cells(root), component.root) for root in roots):
                 roots.append(component.root)
-        named += [
-            (f"{model.name} {i}", [root, mirror_cells(root)]) for i, root in enumerate(roots, 1)
-        ]
+        named += [(f"{name} {i}", [root, mirror_cells(root)]) for i, root in enumerate(roots, 1)]
     return named
 
 

@@ -69,8 +69,20 @@ def train(
     filters: Annotated[
         str | None, Option(metavar="PATH", help="For object-to-class: Object Bank, or detectors.")
     ] = None,
-    mirror: Annotated[bool, Option(help="Whether a mirror image is the same object.")] = True,
-    rotations: Annotated[int, Option(metavar="N", help="Search at N angles.")] = 1,
+    mirror: Annotated[
+        bool | None,
+        Option(help="Whether a mirror image is the same object.  [default: by validation]"),
+    ] = None,
+    rotations: Annotated[
+        int | None,
+        Option(
+            metavar="N", help="Search at N angles.  [default: one; quarter turns by validation]"
+        ),
+    ] = None,
+    min_size: Annotated[
+        float | None,
+        Option(metavar="PX", help="The smallest object to search for.  [default: from the boxes]"),
+    ] = None,
     stretch: Annotated[
         bool, Option("--stretch", help="The images were stretched to a square; do so to new ones.")
     ] = False,
@@ -92,18 +104,27 @@ def train(
         if isinstance(dataset, pw.Dataset):
             refuse_options("a detector", method=method not in (None, "structure"), filters=filters)
             model: Any = pw.Detector(
-                names or None, mirror=mirror, rotations=rotations, stretch=stretch, memory_mb=memory
+                names or None,
+                mirror=mirror,
+                rotations=rotations,
+                min_size=min_size,
+                stretch=stretch,
+                memory_mb=memory,
             )
         else:
             model = classifier_type(method or "combined")()
             dataset = dataset.only(names) if names else dataset
             refuse_options(
                 f"the method {model.KIND}",
-                rotations=rotations != 1,
+                rotations=rotations not in (None, 1),
+                min_size=min_size is not None,
                 stretch=stretch,
                 filters=filters and not hasattr(model, "filters"),
             )
-            given = {"mirror": mirror, "filters": filters.split(",") if filters else "learned"}
+            given = {
+                "mirror": mirror is not False,
+                "filters": filters.split(",") if filters else "learned",
+            }
             model.set_params(**{key: value for key, value in given.items() if hasattr(model, key)})
         model.backbone, model.random_state = backbone, seed
         model.fit(dataset).save(output)

@@ -10,7 +10,7 @@ from partwise.errors import counted, listing
 from partwise.images.pixels import ReadOptions
 from partwise.models.archive import FORMAT_VERSION
 from partwise.models.embedding import Embedding
-from partwise.models.types import ClassModel
+from partwise.models.types import Family
 
 
 def describe_installation() -> str:
@@ -34,8 +34,8 @@ def describe_model(detector: Any) -> str:
             + f"out of fold: accuracy {detector.validation_.accuracy:.3f}"
         )
     lines = [f"detector of {counted(len(detector.models_), 'class')}"]
-    for model in detector.models_:
-        lines += [model.name, *(f"  {line}" for line in _describe_class(model))]
+    for family in detector.families_:
+        lines += [listing(family.names, 200), *(f"  {line}" for line in _describe_family(family))]
     return "\n".join(lines)
 
 
@@ -49,7 +49,7 @@ def _describe_input(reading: ReadOptions, embedding: Embedding | None) -> Iterat
         yield f"backbone: {name}{at}, on images of {embedding.side}x{embedding.side} in area"
 
 
-def _describe_class(model: ClassModel) -> Iterator[str]:
+def _describe_family(model: Family) -> Iterator[str]:
     star = model.star
     shapes = dict.fromkeys(f"{c.root.shape[1]}x{c.root.shape[0]}" for c in star.components)
     parts = counted(max(len(component.parts) for component in star.components), "part")
@@ -59,6 +59,11 @@ def _describe_class(model: ClassModel) -> Iterator[str]:
     yield from _describe_input(model.reading, model.embedding)
     if model.stretch:
         yield f"images are stretched to {model.stretch}x{model.stretch}"
+    if model.kernel:
+        mirrored = any(component.mirrored for component in star.components)
+        yield f"mirror images are {'the same' if mirrored else 'other'} objects"
+    if model.quarter_turns:
+        yield "learned from quarter turns too"
     if model.rotations > 1:
         yield f"searched at {model.rotations} angles"
     if kernel := model.kernel:
@@ -66,9 +71,13 @@ def _describe_class(model: ClassModel) -> Iterator[str]:
             f"structure kernel: {counted(len(kernel.projections), 'term')}, "
             f"{counted(len(kernel.support.codes), 'support vector')}"
         )
-    yield f"threshold: {model.threshold:.2f}" + ("" if model.validation else " (not calibrated)")
-    if score := model.validation:
-        yield (
-            f"out of fold, on {counted(score.objects, 'object')}: AP50 {score.ap50:.3f}, "
-            f"precision {score.precision:.3f}, recall {score.recall:.3f}"
+    for one in model.classes:
+        name = f"{one.name}: " * (len(model.classes) > 1)
+        yield f"{name}threshold: {one.threshold:.2f}" + (
+            "" if model.kernel else " (not calibrated)"
         )
+        if score := one.validation:
+            yield (
+                f"{name}out of fold, on {counted(score.objects, 'object')}: AP50 {score.ap50:.3f}, "
+                f"precision {score.precision:.3f}, recall {score.recall:.3f}"
+            )

@@ -56,6 +56,14 @@ class DataOptions(PlaneOptions):
         list[str] | None,
         Option(metavar="OLD=NEW,...", help="Rename classes. Those that get one name are merged."),
     ] = None
+    group: Annotated[
+        str | None,
+        Option(
+            metavar="PATTERN",
+            help="A regular expression on the images' paths. Those with the same match, such as "
+            "one slide or flight, are validated together.",
+        ),
+    ] = None
     boxes_on: Annotated[
         str | None,
         Option(

@@ -21,8 +21,8 @@ def clipped(boxes: Array, size: tuple[int, int]) -> Array:
     return np.clip(boxes, 0, np.array([*size, *size], boxes.dtype))
 
 
-def is_usable(boxes: Array, size: tuple[int, int]) -> Array:
-    return sides(clipped(boxes, size)).min(axis=1) >= LEAST_SIDE
+def is_usable(boxes: Array, size: tuple[int, int], least: float = LEAST_SIDE) -> Array:
+    return sides(clipped(boxes, size)).min(axis=1) >= least
 
 
 def are_dots(boxes: Array) -> Array:

@@ -12,7 +12,7 @@ from partwise._util.notebook import ShownInNotebooks
 from partwise._util.seeds import RandomState, generator
 from partwise.data.dataset import held_out, require_classes, require_share
 from partwise.data.doubts import Doubt
-from partwise.images.photos import photo_numbers
+from partwise.data.groups import groups_of_images, named_groups
 from partwise.images.pixels import PLAIN, ImageLike, ReadOptions
 
 
@@ -29,6 +29,8 @@ class LabelledImages(ShownInNotebooks):
     format: str = "class folders"
     splits: Sequence[str | None] = field(default=(), repr=False)
     """The split of each image, if the files had any."""
+    group: str | None = field(default=None, repr=False)
+    """A regular expression. Images in whose paths it finds the same are never split apart."""
 
     def __len__(self) -> int:
         return len(self.images)
@@ -51,7 +53,9 @@ class LabelledImages(ShownInNotebooks):
     def split(self, test_size: float = 0.25, random_state: RandomState = 0) -> tuple[Self, Self]:
         """A training part, and a test part with the share `test_size` of each class."""
         require_share(test_size, len(self))
-        photos = photo_numbers(self.images)
+        photos = groups_of_images(
+            self.images, self.labels, named_groups(self.images, self.group), self.reading
+        )
         rng, held = generator(random_state), np.zeros(len(self), bool)
         for label in self.classes:
             own = photos[self.labels == label]

@@ -13,9 +13,9 @@ from partwise._util.files import PathLike
 from partwise._util.notebook import ShownInNotebooks
 from partwise._util.seeds import RandomState, generator
 from partwise.data.doubts import Doubt
+from partwise.data.groups import SampleGroups, named_groups
 from partwise.data.sample import Sample
 from partwise.errors import PartwiseError, as_list, listing, require_number, shown
-from partwise.images.photos import photo_numbers
 from partwise.images.pixels import PLAIN, ImageLike, ReadOptions, in_rgb
 
 
@@ -38,6 +38,8 @@ class Dataset(ShownInNotebooks):
     """What was odd in the files."""
     point_size: float | None = field(default=None, repr=False)
     """The side of the boxes that dots were given."""
+    group: str | None = field(default=None, repr=False)
+    """A regular expression. Images in whose paths it finds the same are never split apart."""
 
     @classmethod
     def of(
@@ -84,8 +86,12 @@ class Dataset(ShownInNotebooks):
         return replace(self, samples=[self.samples[i] for i in indices])
 
     def split(self, test_size: float = 0.25, random_state: RandomState = 0) -> tuple[Self, Self]:
-        """A training part, and a test part with the share `test_size` of the photos."""
-        photos = photo_numbers(sample.image for sample in self)
+        """A training part, and a test part with the fraction `test_size` of the photos.
+
+        Copies, near copies and the images of one `group` stay together.
+        """
+        named = named_groups([sample.image for sample in self], self.group)
+        photos = SampleGroups(self.samples, named, self.reading).numbers
         require_share(test_size, len(set(photos)))
         held = held_out(photos, test_size, generator(random_state))
         return self.subset(np.flatnonzero(~held)), self.subset(np.flatnonzero(held))
@@ -119,6 +125,6 @@ def require_share(test_size: float, images: int) -> None:
     require_number("test_size", test_size, 0, 1)
     if not 0 < test_size < 1 or images < 2:
         raise PartwiseError(
-            f"cannot split {images} images at {test_size}; "
+            f"cannot split {images} different images at {test_size}; "
             "it takes two images and a test_size between 0 and 1"
         )

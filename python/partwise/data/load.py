@@ -34,6 +34,7 @@ def load_dataset(
     prefer: Sequence[str] = (),
     format: str | None = None,
     rename: Mapping[str, str] | None = None,
+    group: str | None = None,
     boxes_on: str | None = None,
     point_size: float | None = None,
     skip_missing: bool = False,
@@ -47,6 +48,8 @@ def load_dataset(
     split : the part to read. Without it, the first of `prefer` that exists is read, or else all.
     format : which to read, where a folder holds several.
     rename : a new name for some of the classes. Those that get one name are merged.
+    group : a regular expression, such as "slide[0-9]+". Images in whose paths it finds the same
+        stay on one side of every fold and of `split`.
     boxes_on : whether boxes were drawn on the "upright" image, on the "stored" one before its EXIF
         rotation, or on one of the "recorded" size. By default the recorded size tells.
     point_size : the side of the box that an object marked by a dot gets.
@@ -77,7 +80,7 @@ def load_dataset(
         gatherer = Gatherer(finder, folder.doubts, boxes_on, point_size, skip_missing)
         data = _gathered(source, folder, chosen, entries, gatherer, split, prefer)
     warn_of(folder.doubts)
-    return replace(data, reading=plane, doubts=folder.doubts)
+    return replace(data, reading=plane, group=group, doubts=folder.doubts)
 
 
 def _gathered(

@@ -54,7 +54,7 @@ class Detections(ShownInNotebooks):
         return len(self.scores)
 
     def __getitem__(self, index: Any) -> Self:
-        chosen = np.atleast_1d(np.arange(len(self))[index])
+        chosen = index if isinstance(index, slice) or np.ndim(index) else [index]
         return replace(self, **{name: getattr(self, name)[chosen] for name in _COLUMNS})
 
     def __iter__(self) -> Iterator[Self]:

@@ -19,7 +19,7 @@ from partwise._util.seeds import RandomState, seed_of
 from partwise._util.threads import PicklesWithoutCaches, batched, map_in_order
 from partwise.data.boxes import are_dots
 from partwise.data.class_folders import LabelledImages
-from partwise.data.dataset import Dataset
+from partwise.data.dataset import Dataset, require_classes
 from partwise.detection.detections import Detections
 from partwise.detection.engine import Engine
 from partwise.detection.evaluation import Evaluation, Ranking, Truth
@@ -29,7 +29,7 @@ from partwise.errors import PartwiseError, as_list, listing, warn
 from partwise.images.photos import warn_of_training_images
 from partwise.images.pixels import ImageLike, require_several
 from partwise.models.archive import write_archive
-from partwise.models.types import ClassModel
+from partwise.models.types import ClassModel, Family
 
 _IMAGES_IN_A_TASK = 16
 
@@ -37,8 +37,10 @@ _IMAGES_IN_A_TASK = 16
 @dataclass(frozen=True)
 class SavedDetector:
     KIND: ClassVar[str] = "detector"
-    classes: tuple[ClassModel, ...]
+    families: tuple[Family, ...]
     parameters: dict[str, Any]
+    order: tuple[str, ...] = ()
+    """Of `classes_`, if it is not the families' own."""
 
 
 @dataclass(eq=False, repr=False)
@@ -48,8 +50,12 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
     Parameters
     ----------
     classes : the classes to learn; by default, all in the data.
-    mirror : whether an object's mirror image is the same kind of object.
-    rotations : search at this many angles, for objects that may lie any way round.
+    mirror : whether an object's mirror image is the same kind of object. By default,
+        validation decides.
+    rotations : search at this many angles, for objects that may lie any way round. By default one
+        angle is searched, and validation decides whether to learn from quarter turns; 1 forbids it.
+    min_size : sqrt(width * height) of the smallest object to search for, in pixels. By default it
+        lies below 99% of the training boxes.
     stretch : the training images were all stretched to one square; stretch new images alike.
     backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
     memory_mb : megabytes that training may use. Features that do not fit are computed again.
@@ -59,7 +65,8 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
     Attributes
     ----------
     classes_ : the names of the classes.
-    models_ : what was learned of each.
+    models_ : each class's calibration, threshold and validation.
+    families_ : the filters and kernel machines, each of which serves classes that look alike.
     validation_ : scores out of fold on the training images, or None for imported models.
 
     >>> from partwise.demo import draw_dataset
@@ -70,14 +77,16 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
 
     classes: Sequence[str] | None = None
     _: KW_ONLY
-    mirror: bool = True
-    rotations: int = 1
+    mirror: bool | None = None
+    rotations: int | None = None
+    min_size: float | None = None
     stretch: bool = False
     backbone: Any = None
     memory_mb: int = 800
     random_state: RandomState = 0
     verbose: bool = False
-    models_: tuple[ClassModel, ...] = field(init=False)
+    families_: tuple[Family, ...] = field(init=False)
+    classes_: list[str] = field(init=False)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
@@ -100,6 +109,7 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
         options = TrainingOptions(
             mirror=self.mirror,
             rotations=self.rotations,
+            min_size=self.min_size,
             stretch=self.stretch,
             backbone=self.backbone,
             memory_mb=self.memory_mb,
@@ -107,7 +117,7 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
         )
         dataset = as_dataset(data, boxes, labels).in_rgb(channels)
         with showing_progress(self.verbose):
-            return self._use(train_classes(dataset, self.classes, options))
+            return self._use(*train_classes(dataset, self.classes, options))
 
     @classmethod
     def combine(cls, detectors: Iterable["Detector"]) -> Self:
@@ -115,44 +125,50 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
         detectors = as_list("detectors", detectors)
         if not all(isinstance(one, Detector) for one in detectors):
             raise PartwiseError("only detectors can be combined; pw.load opens their files")
-        models = [model for detector in detectors for model in detector._fitted_models()]
-        names = [model.name for model in models]
+        families = [family for one in detectors for family in one._fitted_families()]
+        names = [name for one in detectors for name in one.classes_]
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             raise PartwiseError(f"several of the models find {listing(repeated)}; give only one")
         backbone = next((one.backbone for one in detectors if callable(one.backbone)), None)
-        return cls(backbone=backbone)._use(models)
+        return cls.of(families, names, backbone=backbone)
 
     @classmethod
-    def from_saved(cls, saved: SavedDetector) -> Self:
-        return cls(**saved.parameters)._use(saved.classes)
+    def of(cls, families: Iterable[Family], order: Sequence[str] = (), **parameters: Any) -> Self:
+        return cls(**parameters)._use(families, order)
 
     def prepare(self, backbone: Any = None, **plane: Any) -> Self:
         """Get a loaded model ready, with another source for its backbone, or another plane."""
         self.backbone = self.backbone if backbone is None else backbone
         if plane:
-            self._use(replace(m, reading=replace(m.reading, **plane)) for m in self.models_)
-        for embedding in filter(None, (model.embedding for model in self.models_)):
+            families = (replace(f, reading=replace(f.reading, **plane)) for f in self.families_)
+            self._use(families, self.classes_)
+        for embedding in filter(None, (family.embedding for family in self.families_)):
             self._engine.networks.get(embedding.identity, self.backbone)
         return self
 
     def save(self, path: PathLike) -> None:
         """Write a .partwise file. An existing file is replaced only by a complete new one."""
-        models, classes = self._fitted_models(), None if self.classes is None else self.classes_
-        sources = {model.embedding and model.embedding.identity.source for model in models}
+        families, classes = self._fitted_families(), None if self.classes is None else self.classes_
+        sources = {one.embedding and one.embedding.identity.source for one in families}
         backbone = sources.pop() if len(sources) == 1 else None
         seed = self.random_state if isinstance(self.random_state, int | np.integer) else None
         plain = {"classes": classes, "backbone": backbone, "random_state": seed}
-        saved = SavedDetector(models, self.get_params() | plain)
+        saved = SavedDetector(families, self.get_params() | plain, tuple(self.classes_))
         write_archive(path, saved.KIND, saved)
 
     @property
-    def classes_(self) -> list[str]:
-        return [model.name for model in self.models_]
+    def models_(self) -> tuple[ClassModel, ...]:
+        by_name = {one.name: one for family in self.families_ for one in family.classes}
+        return tuple(by_name[name] for name in self.classes_)
+
+    def family_of(self, label: str) -> Family:
+        require_classes("the detector", [label], self.classes_)
+        return next(family for family in self.families_ if label in family.names)
 
     @property
     def validation_(self) -> Evaluation | None:
         scores = {model.name: model.validation for model in self.models_ if model.validation}
-        return Evaluation(scores) if scores else None
+        return Evaluation(scores) if any(one.kernel for one in self.families_) else None
 
     def detect(
         self,
@@ -186,13 +202,10 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
     def detect_and_explain(
         self, image: ImageLike, *, channels: str = "rgb", **options: Any
     ) -> tuple[Detections, list[Explanation]]:
-        chosen, models = (
-            DetectOptions.of(options),
-            {model.name: model for model in self._fitted_models()},
-        )
+        chosen = DetectOptions.of(options)
         found, evidence = self._engine.run(image, channels, self.backbone, chosen, True)
         pairs = zip(found, evidence, strict=True)
-        return found, [Explanation(one, models[one.labels[0]], own) for one, own in pairs]
+        return found, [Explanation(one, self.family_of(one.labels[0]), own) for one, own in pairs]
 
     def detect_many(self, images: Iterable[ImageLike], **options: Any) -> Iterator[Detections]:
         """`detect` for each image in order, with one image on each thread."""
@@ -213,7 +226,7 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
         labels: Iterable[Any] | None = None,
         **options: Any,
     ) -> Evaluation:
-        """AP50 of each class, and its precision and recall at the threshold.
+        """AP50 and AP50:95 of each class, and its precision and recall at the threshold.
 
         `options` are those of `detect`.
         """
@@ -224,19 +237,19 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
             for model, ranking in self.rankings(dataset, **options)
         }
         images = [sample.image for sample in dataset]
-        warn_of_training_images(images, [model.trained_on for model in self.models_])
+        warn_of_training_images(images, [family.trained_on for family in self.families_])
         return Evaluation(scores)
 
     def rankings(self, data: Dataset, **options: Any) -> list[tuple[ClassModel, Ranking]]:
         """Every detection of each class that `data` holds, and whether it is right."""
-        labels = labels_in(data, self._fitted_models())
+        labels = labels_in(data, self)
         reader = self.reading_as(data)
         with showing_progress(self.verbose):
             results = reader.detect_many(
                 [sample.image for sample in data], **options | {"threshold": 0}
             )
             found = list(track(results, "detecting", len(data)))
-        return [(model, Ranking.of_class(found, data, model, label)) for model, label in labels]
+        return [(model, Ranking.of_class(found, truths, model.name)) for model, truths in labels]
 
     def reading_as(self, data: Dataset) -> Self:
         """This detector, or a copy that takes the channel and page that `data` was loaded with."""
@@ -245,26 +258,27 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
 
     @cached_property
     def _engine(self) -> Engine:
-        return Engine(self._fitted_models())
+        return Engine(self._fitted_families())
 
     def __repr__(self) -> str:
-        fitted = hasattr(self, "models_")
+        fitted = hasattr(self, "families_")
         return f"<Detector of {listing(self.classes_)}>" if fitted else "<Detector, not fitted>"
 
-    def _use(self, models: Iterable[ClassModel]) -> Self:
-        models = tuple(models)
-        if not models:
-            raise PartwiseError("a detector needs at least one class")
-        self._engine = Engine(models)
-        self.models_ = models
+    def _use(self, families: Iterable[Family], order: Sequence[str] = ()) -> Self:
+        families = tuple(families)
+        names = [name for family in families for name in family.names]
+        if not names or len(set(names)) < len(names) or sorted(order or names) != sorted(names):
+            raise PartwiseError("a detector needs at least one class, and each only once")
+        self._engine = Engine(families)
+        self.families_, self.classes_ = families, list(order or names)
         return self
 
-    def _fitted_models(self) -> tuple[ClassModel, ...]:
-        if not hasattr(self, "models_"):
+    def _fitted_families(self) -> tuple[Family, ...]:
+        if not hasattr(self, "families_"):
             raise PartwiseError(
                 "this detector has learned nothing yet; call fit, or pw.load a model"
             )
-        return self.models_
+        return self.families_
 
 
 def _detect_batch(
@@ -288,8 +302,10 @@ def as_dataset(
     return data if boxes is None else Dataset.of(data, boxes, labels)
 
 
-def labels_in(data: Dataset, models: Sequence[ClassModel]) -> list[tuple[ClassModel, str]]:
-    """Each model that can be scored, with the data's name for its class."""
+def labels_in(data: Dataset, detector: Detector) -> list[tuple[ClassModel, list[Truth]]]:
+    """Each class that can be scored, with its boxes in each image."""
+    detector._fitted_families()
+    models, scored = detector.models_, []
     present = sorted({label for sample in data for label in sample.labels[~sample.ignored]})
     pairs = [(model, model.name) for model in models if model.name in present]
     if not pairs and len(models) == len(present) == 1:
@@ -304,10 +320,12 @@ def labels_in(data: Dataset, models: Sequence[ClassModel]) -> list[tuple[ClassMo
         absent = [model.name for model in models if model.name not in present]
         warn(f"{data.source} has no boxes of {listing(absent)}, so they are not scored")
     for model, label in pairs:
-        boxes = np.vstack([Truth.of(sample, label, model.point_size).objects for sample in data])
-        if are_dots(boxes).mean() > 0.5:
+        point_size = detector.family_of(model.name).point_size
+        truths = [Truth.of(sample, [label], point_size) for sample in data]
+        scored.append((model, truths))
+        if are_dots(np.vstack([truth.objects for truth in truths])).mean() > 0.5:
             raise PartwiseError(
                 f"{data.source}: marks {label!r} by dots, and the model does not know their size; "
                 "give --point-size PX"
             )
-    return pairs
+    return scored

@@ -12,17 +12,17 @@ from partwise._util.arrays import Floats, Frame
 from partwise.backbones.backbone import Networks, backbone_map, tokens_of
 from partwise.detection.detections import Detections
 from partwise.detection.options import DetectOptions
-from partwise.errors import PartwiseError
-from partwise.images.pixels import Deferred, ImageLike, read_pixels
-from partwise.models.types import ClassModel
+from partwise.errors import PartwiseError, warn
+from partwise.images.pixels import Deferred, ImageLike, is_grey, read_pixels
+from partwise.models.types import Family
 
 
 class Engine:
-    def __init__(self, models: Sequence[ClassModel]) -> None:
+    def __init__(self, families: Sequence[Family]) -> None:
         alike = defaultdict(list)
-        for model in models:
-            alike[model.reading, model.embedding and model.embedding.key].append(model)
-        # Classes that read an image alike take one call.
+        for family in families:
+            alike[family.reading, family.embedding and family.embedding.key].append(family)
+        # Families that read an image alike take one call.
         self._groups = [(members, _core.Detector(members)) for members in alike.values()]
         self.networks = Networks()
 
@@ -37,11 +37,15 @@ class Engine:
         """The detections and, if it was asked for, the evidence for each."""
         # Groups share the pixels, and a network's pass, wherever they can.
         pixels, tokens, results = {}, {}, []
-        for models, core in self._groups:
-            if (reading := models[0].reading) not in pixels:
+        for families, core in self._groups:
+            if (reading := families[0].reading) not in pixels:
                 pixels[reading] = read_pixels(image, channels, reading)
             frame: Frame = pixels[reading]
-            if embedding := models[0].embedding:
+            if any(one.needs_colour for one in families) and is_grey(pixels[reading]):
+                warn(
+                    "the model needs colour, and may miss objects in grey images; train it on some"
+                )
+            if embedding := families[0].embedding:
                 network = self.networks.get(embedding.identity, backbone)
                 key = reading, network.identity, embedding.side, embedding.square
                 if key not in tokens:
@@ -52,7 +56,7 @@ class Engine:
                 columns, evidence = core.detect(frame, options, keep_evidence)
             except ValueError as error:
                 raise PartwiseError(str(error)) from None
-            columns["labels"] = np.array([model.name for model in models])[columns["labels"]]
+            columns["labels"] = np.concatenate([one.names for one in families])[columns["labels"]]
             results.append((Detections(**columns, reading=reading), evidence))
         if len(results) == 1:
             return results[0]

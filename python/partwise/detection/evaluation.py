@@ -1,51 +1,54 @@
-"""Average precision as pycocotools computes it at an overlap of 0.5, with no cap on detections."""
+"""Average precision as pycocotools computes it, with no cap on detections."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from partwise import _core
-from partwise._util.arrays import Array
+from partwise._util.arrays import Array, Columns
 from partwise.data.boxes import around_dots
-from partwise.data.dataset import Dataset
 from partwise.data.sample import Sample
 from partwise.detection.detections import Detections
-from partwise.models.types import ClassModel, ClassScore
+from partwise.models.types import ClassScore
 
-MATCH_OVERLAP = 0.5
+OVERLAPS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 HIT, FALSE_ALARM, IGNORED = 1, 0, -1
 
 
-@dataclass(frozen=True)
-class Truth:
-    """The boxes of one class in one image."""
+@dataclass(frozen=True, eq=False)
+class Truth(Columns):
+    """The boxes of some classes in one image."""
 
     boxes: Array
     ignored: Array
     crowd: Array
+    labels: Array
+    """Indices into those classes."""
 
     @classmethod
-    def of(cls, sample: Sample, label: str, point_size: float | None = None) -> "Truth":
-        own = sample.labels == label
-        return cls(
-            around_dots(sample.boxes[own], point_size), sample.ignored[own], sample.crowd[own]
-        )
+    def of(cls, sample: Sample, names: Sequence[str], point_size: float | None = None) -> Self:
+        indices = {name: index for index, name in enumerate(names)}
+        labels = np.array([indices.get(label, -1) for label in sample.labels], int)
+        boxes = around_dots(sample.boxes, point_size)
+        return cls(boxes, sample.ignored, sample.crowd, labels)[labels >= 0]
 
     @property
     def objects(self) -> Array:
         return self.boxes[~self.ignored]
 
 
-def match(boxes: Array, truth: Truth) -> Array:
+def match(boxes: Array, truth: Truth, overlap: float = OVERLAPS[0]) -> Array:
     """For each of `boxes`, which come best first, the index of its box in `truth`, or -1."""
-    return _core.match(boxes, truth.boxes, truth.ignored, truth.crowd, MATCH_OVERLAP)
+    return _core.match(boxes, truth.boxes, truth.ignored, truth.crowd, overlap)
 
 
-def judge(boxes: Array, truth: Truth) -> Array:
-    """HIT, FALSE_ALARM or IGNORED for each of `boxes`."""
-    return np.append(np.where(truth.ignored, IGNORED, HIT), FALSE_ALARM)[match(boxes, truth)]
+def judge(boxes: Array, truth: Truth, overlaps: Sequence[float] = OVERLAPS) -> Array:
+    """Boxes x overlaps of HIT, FALSE_ALARM or IGNORED."""
+    outcomes = np.append(np.where(truth.ignored, IGNORED, HIT), FALSE_ALARM).astype(np.int8)
+    return outcomes[np.column_stack([match(boxes, truth, overlap) for overlap in overlaps])]
 
 
 @dataclass(frozen=True)
@@ -53,62 +56,70 @@ class Ranking:
     """All detections of one class, best first."""
 
     scores: Array
-    hits: Array
+    outcomes: Array
+    """For each, at each overlap."""
     images: Array
     """The index of each one's image."""
     counts: Array
     """The objects in each image."""
 
     @classmethod
-    def of(cls, images: Iterable[tuple[Array, Array, Truth]]) -> "Ranking":
+    def of(
+        cls, images: Iterable[tuple[Array, Array, Truth]], overlaps: Sequence[float] = OVERLAPS
+    ) -> Self:
         """From each image's boxes and scores, best first, and its truth."""
-        scores, outcomes, counts = [np.zeros(0)], [np.zeros(0)], []
+        scores, outcomes, counts = [np.zeros(0)], [np.zeros((0, len(overlaps)), np.int8)], []
         for boxes, image_scores, truth in images:
             scores.append(image_scores)
-            outcomes.append(judge(boxes, truth))
+            outcomes.append(judge(boxes, truth, overlaps))
             counts.append(len(truth.objects))
-        all_scores, all_outcomes = np.concatenate(scores), np.concatenate(outcomes)
+        all_scores = np.concatenate(scores)
         owners = np.repeat(np.arange(-1, len(counts)), [len(own) for own in scores])
         order = np.argsort(-all_scores, kind="stable")
-        order = order[all_outcomes[order] != IGNORED]
-        return cls(all_scores[order], all_outcomes[order] == HIT, owners[order], np.array(counts))
+        return cls(all_scores[order], np.vstack(outcomes)[order], owners[order], np.array(counts))
 
     @classmethod
-    def of_class(
-        cls, found: Iterable[Detections], data: Dataset, model: ClassModel, label: str
-    ) -> "Ranking":
-        """The detections of `model`, against the boxes called `label`."""
+    def of_class(cls, found: Iterable[Detections], truths: Iterable[Truth], label: str) -> Self:
         return cls.of(
-            (own.boxes[chosen], own.scores[chosen], Truth.of(sample, label, model.point_size))
-            for own, sample in zip(found, data, strict=True)
-            for chosen in [own.labels == model.name]
+            (own.boxes[own.labels == label], own.scores[own.labels == label], truth)
+            for own, truth in zip(found, truths, strict=True)
         )
 
     @property
     def objects(self) -> int:
         return int(self.counts.sum())
 
-    def average_precision(self) -> float:
-        found = np.cumsum(self.hits)
+    @property
+    def judged(self) -> tuple[Array, Array]:
+        """The scores of those that count at the first overlap, and whether each is a hit."""
+        counted = self.outcomes[:, 0] != IGNORED
+        return self.scores[counted], self.outcomes[counted, 0] == HIT
+
+    def average_precision(self, overlap: int = 0) -> float:
+        outcomes = self.outcomes[:, overlap]
+        found = np.cumsum(outcomes[outcomes != IGNORED])
         precision = np.maximum.accumulate((found / np.arange(1, len(found) + 1))[::-1])[::-1]
         reached = np.searchsorted(found / max(self.objects, 1), np.linspace(0, 1, 101))
         return float(np.append(precision, 0)[reached].mean())
 
     def f1_scores(self) -> Array:
-        """With the threshold just below each detection in turn."""
-        return 2 * np.cumsum(self.hits) / (np.arange(1, len(self.hits) + 1) + self.objects)
+        """With the threshold just below each judged detection in turn."""
+        hits = self.judged[1]
+        return 2 * np.cumsum(hits) / (np.arange(1, len(hits) + 1) + self.objects)
 
     def score(self, threshold: float) -> ClassScore:
-        accepted = self.scores >= np.float32(threshold)
-        found = int(self.hits[accepted].sum())
+        accepted = (self.scores >= np.float32(threshold)) & (self.outcomes[:, 0] != IGNORED)
+        found = int(self.outcomes[accepted, 0].sum())
         surplus = np.bincount(self.images[accepted], minlength=len(self.counts)) - self.counts
+        precisions = [self.average_precision(i) for i in range(self.outcomes.shape[1])]
         return ClassScore(
-            self.average_precision(),
-            found / max(int(accepted.sum()), 1),
-            found / max(self.objects, 1),
-            self.objects,
-            float(np.abs(surplus).mean()),
-            float(surplus.mean()),
+            ap50=precisions[0],
+            precision=found / max(int(accepted.sum()), 1),
+            recall=found / max(self.objects, 1),
+            objects=self.objects,
+            count_error=float(np.abs(surplus).mean()),
+            count_bias=float(surplus.mean()),
+            ap=float(np.mean(precisions)),
         )
 
 
@@ -125,16 +136,26 @@ class Evaluation:
 
     @property
     def ap50(self) -> float:
-        return float(np.mean(list(self.per_class.values())))
+        return self._mean(self.per_class.values())
+
+    @property
+    def ap(self) -> float:
+        """AP50:95. It is NaN for the validation of a model that did not record it."""
+        return self._mean(math.nan if s.ap is None else s.ap for s in self.classes.values())
+
+    def _mean(self, values: Iterable[float]) -> float:
+        return math.fsum(values) / len(self.classes) if self.classes else math.nan
 
     def to_record(self) -> dict[str, Any]:
         columns = {
             column: {name: getattr(score, column) for name, score in self.classes.items()}
             for column in ("precision", "recall", "objects", "count_error", "count_bias")
         }
-        return {"ap50": self.ap50, "per_class": self.per_class, **columns}
+        return {"ap50": self.ap50, "ap": self.ap, "per_class": self.per_class, **columns}
 
     def __str__(self) -> str:
+        if not self.classes:
+            return "no figures, as the images show no background"
         width = max(5, *map(len, self.classes))
         lines = [f"{'class':{width}}   AP50  precision  recall  objects  count error"]
         lines += [

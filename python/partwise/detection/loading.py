@@ -35,7 +35,8 @@ def detector_in(file: Archive | Path) -> Detector:
     if isinstance(file, Archive):
         if file.kind != SavedDetector.KIND:
             raise PartwiseError(f"{file.path}: is a classifier, where a detector is needed")
-        return Detector.from_saved(file.read(SavedDetector))
+        saved = file.read(SavedDetector)
+        return Detector.of(saved.families, saved.order, **saved.parameters)
     with file.open("rb") as stream:
         start = stream.read(8)
     if start.startswith(b"\x01\x02\x01\x01") or file.suffix.lower() == ".svm":
@@ -46,11 +47,11 @@ def detector_in(file: Archive | Path) -> Detector:
     if start.startswith(b"MATLAB"):
         from partwise.models.voc_release5 import read_voc_release5
 
-        return Detector.from_saved(SavedDetector((read_voc_release5(file),), {}))
+        return Detector.of([read_voc_release5(file)])
     if b"<" in start:
         from partwise.models.opencv import read_opencv
 
-        return Detector.from_saved(SavedDetector((read_opencv(file),), {}))
+        return Detector.of([read_opencv(file)])
     raise PartwiseError(
         f"{file}: is no model; give a .partwise file, a voc-release5 .mat or an OpenCV dpm .xml"
     )

@@ -20,11 +20,6 @@ def original_of(image: object) -> str | None:
     return copy[1] if copy else None
 
 
-def photo_numbers(images: Iterable[object]) -> Array:
-    """Equal for copies of one photo, which must stay on one side of every split and fold."""
-    return number_in_order([original_of(image) or index for index, image in enumerate(images)])
-
-
 def number_in_order(keys: Sequence[Hashable]) -> Array:
     """0 for the first key and its equals, 1 for the next one, and so on."""
     numbers: dict[Hashable, int] = {}

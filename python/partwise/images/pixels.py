@@ -118,6 +118,12 @@ def in_rgb(image: Any, channels: str) -> Any:
     return image[..., ::-1] if count == 3 else image[..., [2, 1, 0, 3]] if count == 4 else image
 
 
+def is_grey(pixels: Array) -> bool:
+    """Judged by a few thousand pixels, with room for a JPEG's rounding."""
+    sample = pixels[:: 1 + len(pixels) // 48, :: 1 + pixels.shape[1] // 48].astype(np.int16)
+    return bool(np.abs(sample[..., 1:] - sample[..., :1]).max(initial=0) <= 3)
+
+
 def value_range(values: Array) -> tuple[float, float] | None:
     """The least and the greatest finite value, but for hot and dead pixels."""
     if values.dtype.kind == "u" and values.dtype.itemsize == 2:

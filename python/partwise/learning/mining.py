@@ -1,5 +1,6 @@
 """A kernel SVM over more examples than one Gram matrix can hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,17 +43,20 @@ class ExampleKernel:
     def _vectors(self, chosen: Array) -> Floats:
         return self._coded.codes[chosen] * self._coded.scales
 
+    def against(self, references: Array) -> Callable[[Array], Floats]:
+        """Gives the kernel's values for some examples x `references`."""
+        kernel = _core.StructureKernel(self._terms, self._vectors(references), shorts=True)
+        return lambda chosen: kernel(self._vectors(chosen))
+
     def gram(self, chosen: Array) -> Floats:
-        vectors = self._vectors(chosen)
-        return _core.StructureKernel(self._terms, vectors, shorts=True)(vectors)
+        return self.against(chosen)(chosen)
 
     def predict(self, chosen: Array, members: Array, weights: Floats) -> Array:
         """One column for each row of `weights`, whose sum is its intercept."""
         needed = weights.any(axis=0)
-        kernel = _core.StructureKernel(self._terms, self._vectors(members[needed]), shorts=True)
-        weights = np.ascontiguousarray(weights[:, needed])
+        kernel, weights = self.against(members[needed]), np.ascontiguousarray(weights[:, needed])
         batches = np.array_split(chosen, 1 + len(chosen) // _BATCH)
-        sums = [_core.dot_products(kernel(self._vectors(batch)), weights) for batch in batches]
+        sums = [_core.dot_products(kernel(batch), weights) for batch in batches]
         return np.concatenate(sums) + weights.sum(axis=1)
 
 

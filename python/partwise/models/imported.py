@@ -3,19 +3,19 @@
 import math
 
 from partwise.models.pruning import pruned_without_data
-from partwise.models.types import ClassModel, Component, FeatureSpec, StarModel, Suppression
+from partwise.models.types import ClassModel, Component, Family, FeatureSpec, StarModel, Suppression
 
 # Without labelled images there is no calibration: a margin of -0.5 gets the score 0.5.
 _SLOPE, _INTERCEPT = 3.0, 1.5
 
 
-def imported_class(
+def imported_family(
     name: str,
     features: FeatureSpec,
     components: list[Component],
     padding: tuple[int, int],
     margin_threshold: float,
-) -> ClassModel:
+) -> Family:
     star = StarModel(
         features,
         tuple(components),
@@ -24,11 +24,11 @@ def imported_class(
         min_margin=min(-1.0, margin_threshold),
     )
     threshold = 0.5 + 0.5 * math.tanh((_SLOPE * margin_threshold + _INTERCEPT) / 2)
-    return ClassModel(
+    only = ClassModel(
         name=name,
-        star=pruned_without_data(star),
         suppression=Suppression(overlap=1.0, cover=0.5),
         slope=_SLOPE,
         intercept=_INTERCEPT,
         threshold=threshold,
     )
+    return Family(classes=(only,), star=pruned_without_data(star))

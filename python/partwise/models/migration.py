@@ -9,6 +9,15 @@ from typing import Any
 from partwise._util.arrays import Array
 
 _RENAMED = {"floor": "min_margin", "supplied": "backbone_channels", "thinning": "pre_nms_iou"}
+_OF_A_CLASS = (
+    "name",
+    "suppression",
+    "slope",
+    "intercept",
+    "threshold",
+    "validation",
+    "validation_ranking",
+)
 
 
 def migrated(node: Any, tensors: dict[str, Array]) -> Any:
@@ -23,6 +32,10 @@ def migrated(node: Any, tensors: dict[str, Array]) -> Any:
             tensors[f"{name}.sum"] = tensors[name].sum(axis=1)
     if "star" in node and node["kernel"]:
         _give_projections_their_views(node["kernel"], len(node["star"]["components"][0]["parts"]))
+    if "suppression" in node:  # A class becomes a family of one.
+        node["classes"] = [{key: node.pop(key) for key in _OF_A_CLASS if key in node}]
+    if node.keys() == {"classes", "parameters"}:
+        node["families"] = node.pop("classes")
     return node
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from partwise._util.arrays import Floats
 from partwise.data.formats.parsing import read_xml
 from partwise.errors import PartwiseError
-from partwise.models.imported import imported_class
-from partwise.models.types import ClassModel, Component, FeatureSpec, Part
+from partwise.models.imported import imported_family
+from partwise.models.types import Component, Family, FeatureSpec, Part
 
 
-def read_opencv(path: Path) -> ClassModel:
+def read_opencv(path: Path) -> Family:
     root = read_xml(path)
     if root.find("RootFilters") is None:
         raise PartwiseError(
@@ -42,7 +42,7 @@ def _part(weights: Element, anchor: Element, deformation: Element) -> Part:
     return Part(_filter(weights), (int(x), int(y)), (ax, bx, ay, by))
 
 
-def _read(root: Element, name: str) -> ClassModel:
+def _read(root: Element, name: str) -> Family:
     columns = (root.findall(f"{tag}/_") for tag in ("PartFilters", "Anchor", "Deformation"))
     parts = iter([_part(*entries) for entries in zip(*columns, strict=True)])
     components = []
@@ -61,7 +61,7 @@ def _read(root: Element, name: str) -> ClassModel:
     cell, interval, pad_x, pad_y = (
         int(_numbers(root, tag)[0]) for tag in ("SBin", "Interval", "MaxSizeX", "MaxSizeY")
     )
-    return imported_class(
+    return imported_family(
         name,
         FeatureSpec(cell, interval, fine_octaves=1),
         components,

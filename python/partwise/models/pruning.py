@@ -30,13 +30,22 @@ def partial_margins(component: Component, cells: Array, displacements: Array) ->
     return component.bias + gains.cumsum(axis=1)
 
 
-def pruned_without_data(model: StarModel) -> StarModel:
-    """Cutoffs for a model whose training images are not at hand.
+def pruned_at(component: Component, partial: Array, margin: float, deviations: float) -> Component:
+    """Cutoffs for the windows that are to reach `margin`, from the `partial` margins of a sample.
 
-    On clutter, a window's partial margins and its final one are close to jointly normal. Each
-    cutoff lies some deviations below the partial margin expected of a window that ends at
-    the minimum margin. Windows that end higher pass with more room.
+    A window's partial margins and its final one are close to jointly normal. Each cutoff lies some
+    deviations below the partial margin expected of a window that ends at `margin`. Windows that end
+    higher pass with more room.
     """
+    mean, covariance = partial.mean(axis=0), np.cov(partial.T)
+    slopes = covariance[-1] / max(covariance[-1, -1], 1e-12)
+    spreads = np.sqrt(np.maximum(np.diag(covariance) - slopes * covariance[-1], 0))
+    expected = mean + slopes * (margin - mean[-1])
+    return with_cutoffs(component, (expected - deviations * spreads)[:-1])
+
+
+def pruned_without_data(model: StarModel) -> StarModel:
+    """Cutoffs for a model whose training images are not at hand, from its margins on clutter."""
     return replace(model, components=tuple(_pruned(model, c) for c in model.components))
 
 
@@ -53,12 +62,12 @@ def _pruned(model: StarModel, component: Component) -> Component:
     if len(found) < 100:
         return component
     sample = found.take(np.arange(0, len(found), 1 + len(found) // _SAMPLED_WINDOWS))
-    partial = partial_margins(plain, *sample.window_features(pyramid))
-    mean, covariance = partial.mean(axis=0), np.cov(partial.T)
-    slopes = covariance[-1] / max(covariance[-1, -1], 1e-12)
-    deviations = np.sqrt(np.maximum(np.diag(covariance) - slopes * covariance[-1], 0))
-    expected = mean + slopes * (model.min_margin - mean[-1])
-    return with_cutoffs(component, (expected - _DEVIATIONS * deviations)[:-1])
+    return pruned_at(
+        component,
+        partial_margins(plain, *sample.window_features(pyramid)),
+        model.min_margin,
+        _DEVIATIONS,
+    )
 
 
 @cache

@@ -12,6 +12,8 @@ from partwise.errors import require_number, require_positive
 from partwise.images.pixels import PLAIN, ReadOptions
 from partwise.models.embedding import Embedding
 
+SCREEN_CHANNELS = 8
+
 
 @dataclass(frozen=True)
 class FeatureSpec:
@@ -53,6 +55,15 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
+class Rigid:
+    weights: Floats
+    bias: float
+    screen: Floats
+    screen_offset: float
+    gate: float = -math.inf
+
+
+@dataclass(frozen=True, eq=False)
 class Component:
     root: Floats
     window: tuple[float, float, float, float]
@@ -61,6 +72,7 @@ class Component:
     scale_prior: tuple[float, ...] = ()
     mirrored: bool = False
     box_regression: Floats | None = None
+    rigid: Rigid | None = None
 
     def mirror_image(self) -> Self:
         columns = self.root.shape[1]
@@ -81,6 +93,7 @@ class Component:
             window=(columns - x2, y1, columns - x1, y2),
             parts=tuple(map(flipped, self.parts)),
             mirrored=not self.mirrored,
+            rigid=self.rigid and replace(self.rigid, weights=mirror_cells(self.rigid.weights)),
         )
 
 
@@ -94,13 +107,17 @@ class StarModel:
     max_shift: int | None = 4
     scale_radius: int = 0
     min_margin: float = -1.0
+    image_side: float = 0.0
+    chosen_level: int | None = None
+    screen_basis: Floats | None = None
 
     @property
     def min_size(self) -> float:
         """sqrt(width * height) of the smallest window searched by default, in pixels."""
         windows = np.array([component.window for component in self.components])
         side = np.exp(np.log(windows[:, 2:] - windows[:, :2]).mean())
-        return float(side * self.features.unit(self.first_level))
+        level = self.first_level if self.chosen_level is None else self.chosen_level
+        return float(side * self.features.unit(level))
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,37 +208,54 @@ class ClassScore:
     """The mean over images of |objects found - objects there|."""
     count_bias: float | None = None
     """The same with its sign."""
+    ap: float | None = None
+    """AP50:95, the mean over the overlaps 0.5, 0.55, ... 0.95."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClassModel:
     name: str
-    star: StarModel
     suppression: Suppression
     slope: float
     intercept: float
     threshold: float
-    kernel: KernelModel | None = None
+    rival_overlap: float = 1.0
     validation: ClassScore | None = None
     """Out of fold, for a model that was trained here."""
+    validation_ranking: Array | None = None
+    """The best detections out of fold: each one's score, and 1 for a hit."""
+
+    def __post_init__(self) -> None:
+        require_number("threshold", self.threshold, 0, 1)
+        if self.validation_ranking is not None and self.validation_ranking.shape[1:] != (2,):
+            raise ValueError("its ranking is not scores and hits")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Family:
+    classes: tuple[ClassModel, ...]
+    star: StarModel
+    kernel: KernelModel | None = None
     rotations: int = 1
     stretch: int = 0
     reading: ReadOptions = PLAIN
     embedding: Embedding | None = None
     trained_on: Array | None = None
     """The fingerprints of the training images."""
-    validation_ranking: Array | None = None
-    """The best detections out of fold: each one's score, and 1 for a hit."""
     point_size: float | None = None
     """The side of the boxes that dots were given in training, and are given when it is scored."""
+    quarter_turns: bool = False
+    """Whether it learned from images turned by quarters too."""
+    needs_colour: bool = False
+    """Whether it was trained in colour, and was not shown to do as well without."""
 
     def __post_init__(self) -> None:
-        require_number("threshold", self.threshold, 0, 1)
         if self.point_size is not None:
             require_positive("point_size", self.point_size)
-        if self.validation_ranking is not None and self.validation_ranking.shape[1:] != (2,):
-            raise ValueError("its ranking is not scores and hits")
-        if self.star.features.backbone_channels != (
-            len(self.embedding.basis) if self.embedding else 0
-        ):
+        channels = len(self.embedding.basis) if self.embedding else 0
+        if self.star.features.backbone_channels != channels:
             raise ValueError("its filters do not fit its backbone")
+
+    @property
+    def names(self) -> list[str]:
+        return [one.name for one in self.classes]

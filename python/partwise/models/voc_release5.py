@@ -10,8 +10,8 @@ from scipy.io.matlab import MatReadError
 
 from partwise._util.arrays import Array
 from partwise.errors import PartwiseError
-from partwise.models.imported import imported_class
-from partwise.models.types import ClassModel, Component, FeatureSpec, Part, mirror_cells
+from partwise.models.imported import imported_family
+from partwise.models.types import Component, Family, FeatureSpec, Part, mirror_cells
 
 _RIGID = 100.0
 """A deformation cost this high for one cell's move means that a filter never moves."""
@@ -21,7 +21,7 @@ class _NotAStarError(Exception):
     pass
 
 
-def read_voc_release5(path: Path) -> ClassModel:
+def read_voc_release5(path: Path) -> Family:
     try:
         model = loadmat(path, squeeze_me=True, struct_as_record=False, variable_names=["model"])
         return _Reader(model["model"]).read()
@@ -46,13 +46,13 @@ class _Reader:
         self._model = model
         self._extra_octave = int(model.features.extra_octave)
 
-    def read(self) -> ClassModel:
+    def read(self) -> Family:
         model = self._model
         rules = self._rules(model.start)
         regressions = getattr(model, "bboxpred", [])
         regressions = np.atleast_1d(regressions) if np.size(regressions) else [None] * len(rules)
         spec = FeatureSpec(int(model.sbin), int(model.interval), 1 + self._extra_octave)
-        return imported_class(
+        return imported_family(
             str(getattr(model, "class")),
             spec,
             [self._component(*pair) for pair in zip(rules, regressions, strict=True)],

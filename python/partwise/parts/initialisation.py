@@ -8,14 +8,21 @@ from scipy.ndimage import zoom
 
 from partwise._util.arrays import Array
 from partwise.features import HOG_CHANNELS
-from partwise.models.types import Component, Part, StarModel
+from partwise.models.types import SCREEN_CHANNELS, Component, Part, Rigid, StarModel
 from partwise.parts.options import PartOptions
 
 
-def with_part_levels(model: StarModel) -> StarModel:
-    """A stand-in whose pyramids serve the model once it has parts."""
+def with_part_levels(model: StarModel, rigid: bool = False) -> StarModel:
+    """A stand-in whose pyramids serve the model once it has parts, and any rigid filters."""
     part = Part(np.zeros((1, 1, model.features.channels), np.float32), (0, 0), (0, 0, 0, 0))
-    return replace(model, components=tuple(replace(c, parts=(part,)) for c in model.components))
+    components = [replace(c, parts=(part,)) for c in model.components]
+    if not rigid:
+        return replace(model, components=tuple(components))
+    basis = np.zeros((SCREEN_CHANNELS, model.features.channels + 1), np.float32)
+    full = (
+        replace(c, rigid=Rigid(c.root, 0, c.root[..., :SCREEN_CHANNELS], 0)) for c in components
+    )
+    return replace(model, components=tuple(full), screen_basis=basis)
 
 
 def add_parts(

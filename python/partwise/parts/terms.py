@@ -27,6 +27,8 @@ class Term:
     whitening: float = 0.4
     """The power of its spread that each component is divided by."""
     base: str = "rbf"
+    relative: bool = False
+    """Whether each channel is taken less its mean over the view."""
 
 
 def grid(shape: Array, cells: float, zoom: float = 1.0, part: int = -1) -> View:
@@ -63,7 +65,13 @@ def fit_projections(terms: list[Term], descriptions: Floats, seed: int) -> tuple
         if term.view.length <= term.components:
             axes: Array = np.eye(term.view.length)
         else:
-            axes = whitened_axes(rows, term.components, term.whitening, rng)
+            cells = rows.reshape(len(rows), -1, term.view.channels)
+            varying = (
+                (cells - cells.mean(axis=1, keepdims=True)).reshape(rows.shape)
+                if term.relative
+                else rows
+            )
+            axes = whitened_axes(varying, term.components, term.whitening, rng)
         basis = Quantised.of(axes, shared_along=1)
         reduced = _core.dot_products(rows, basis.values())
         if term.base == "linear":  # To about 1 on its diagonal, like the others.

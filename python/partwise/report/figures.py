@@ -18,7 +18,7 @@ from partwise.detection.detector import Detector
 from partwise.detection.explanation import Explanation
 from partwise.errors import PartwiseError, listing, require_choice
 from partwise.models.types import ClassModel, Component, StarModel
-from partwise.parts.contributions import contributions, summed_by_name
+from partwise.parts.contributions import squared_weights
 from partwise.report.pictures import crop_of_case, hog_picture
 from partwise.report.review import KINDS, Review, review
 
@@ -28,18 +28,18 @@ _BLUE, _RED = "#2b6cb0", "#c53030"
 
 def components(detector: Detector, label: str | None = None) -> list[Figure]:
     """For each component but the mirror images: its root, parts and deformation costs."""
-    star = _class_of(detector, label).star
+    star = detector.family_of(_class_of(detector, label).name).star
     return [_component(star, one) for one in star.components if not one.mirrored]
 
 
 def part_weights(detector: Detector, label: str | None = None) -> Figure:
     """Each term's share of the machine's squared weights, and so of what it decides by."""
-    model = _class_of(detector, label)
-    if kernel := model.kernel:
-        by_support = contributions(kernel, kernel.support.values())
-        norms = summed_by_name(kernel, (kernel.coefficients[0] @ own for own in by_support))
+    name = _class_of(detector, label).name
+    family = detector.family_of(name)
+    if kernel := family.kernel:
+        norms = squared_weights(kernel, family.names.index(name))
     else:
-        own = model.star.components
+        own = family.star.components
         norms = {"root": sum(float((c.root**2).sum()) for c in own)}
         for number, part in (pair for c in own for pair in enumerate(c.parts, 1)):
             norms[f"part {number}"] = norms.get(f"part {number}", 0) + float(
@@ -58,7 +58,7 @@ def curves(
     model = _class_of(detector, label)
     if data is not None:
         own = _review_of(detector, data, model, options)
-        return curves_of(own.ranking.scores, own.ranking.hits, own.ranking.objects, own.threshold)
+        return curves_of(*own.ranking.judged, own.ranking.objects, own.threshold)
     if model.validation_ranking is None or model.validation is None:
         raise PartwiseError(
             f"the model of {model.name} keeps no results of its own; give a data set"

@@ -58,14 +58,14 @@ def _labelled_images(data: LabelledImages) -> str:
 
 @html_of.register
 def _detector(detector: Detector) -> str | None:
-    if not hasattr(detector, "models_"):
+    if not hasattr(detector, "families_"):
         return None
     rows = [
         [
             model.name,
             f"{model.validation.ap50:.3f}" if model.validation else "",
             f"{model.threshold:.2f}",
-            f"{model.star.min_size:.0f} px",
+            f"{detector.family_of(model.name).star.min_size:.0f} px",
         ]
         for model in detector.models_
     ]
@@ -73,7 +73,7 @@ def _detector(detector: Detector) -> str | None:
         f"Detector of {counted(len(rows), 'class')}",
         ["class", "AP50, out of fold", "threshold", "smallest object"],
         rows,
-        [figures.components(detector, name)[0] for name in detector.classes_[:3]],
+        [figures.components(detector, family.names[0])[0] for family in detector.families_[:3]],
     )
 
 

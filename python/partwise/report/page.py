@@ -16,7 +16,7 @@ from partwise.detection.detector import Detector, as_dataset
 from partwise.errors import PartwiseError, shown
 from partwise.images.photos import fingerprint, short_name, warn_of_training_images
 from partwise.images.pixels import ImageLike
-from partwise.models.types import ClassModel
+from partwise.models.types import ClassModel, Family
 from partwise.report import figures
 from partwise.report.pictures import crop, crop_of_case, data_uri, hog_picture, thumbnail
 from partwise.report.rendering import render
@@ -83,12 +83,18 @@ def _classes(
     if data is not None:
         detector = detector.reading_as(data)
         reviews = {own.model.name: own for own in review(detector, data, **options)}
-        warn_of_training_images(_images_of(data), [model.trained_on for model in detector.models_])
-    return [
-        _learned(detector, model)
-        | (_results(reviews[model.name], training) if model.name in reviews else {})
-        for model in detector.models_
-    ]
+        warn_of_training_images(_images_of(data), [one.trained_on for one in detector.families_])
+    pages = {}
+    for family in detector.families_:
+        filters = [data_uri(one) for one in figures.components(detector, family.names[0])]
+        for model in family.classes:
+            pages[model.name] = _learned(detector, model) | {
+                "components": filters,
+                "family": family,
+            }
+            if model.name in reviews:
+                pages[model.name] |= _results(reviews[model.name], family, training)
+    return [pages[name] for name in detector.classes_]
 
 
 def _learned(detector: Detector, model: ClassModel) -> dict[str, Any]:
@@ -96,26 +102,25 @@ def _learned(detector: Detector, model: ClassModel) -> dict[str, Any]:
     return {
         "model": model,
         "score": model.validation,
-        "components": [data_uri(figure) for figure in figures.components(detector, model.name)],
         "weights": data_uri(figures.part_weights(detector, model.name)),
         "curves": figures.curves(detector, label=model.name) if kept else None,
     }
 
 
-def _results(own: Review, training: Any) -> dict[str, Any]:
-    ranking, model, find = own.ranking, own.model, _lookup(training)
+def _results(own: Review, family: Family, training: Any) -> dict[str, Any]:
+    ranking, find = own.ranking, _lookup(training)
 
     def card(case: Case) -> dict[str, Any]:
         why, picture, supports = case.explanation, data_uri(crop_of_case(case)), []
         for one in why.supports[:_REASONS] if why else []:
-            draw = partial(crop, box=one.box, side=120, reading=model.reading)
-            supports.append((one, find(one.image, model.trained_on, draw)))
+            draw = partial(crop, box=one.box, side=120, reading=family.reading)
+            supports.append((one, find(one.image, family.trained_on, draw)))
         return {"case": case, "picture": picture, "why": why, "supports": supports}
 
     return {
         "tested": True,
         "score": ranking.score(own.threshold),
-        "curves": figures.curves_of(ranking.scores, ranking.hits, ranking.objects, own.threshold),
+        "curves": figures.curves_of(*ranking.judged, ranking.objects, own.threshold),
         "galleries": [
             (kind, heading, own.counts[kind], list(map_in_order(card, own.cases[kind])))
             for kind, heading in KINDS.items()

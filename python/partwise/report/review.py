@@ -1,7 +1,6 @@
 """A detector's results on labelled images, sorted into the cases worth looking at."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,7 +60,7 @@ class Review:
 def review(detector: Detector, data: Dataset, **options: Any) -> list[Review]:
     """One for each class that `data` holds. `options` are those of `detect`."""
     detector, chosen = detector.reading_as(data), DetectOptions.of(options).threshold
-    pairs, found = labels_in(data, detector.models_), []
+    pairs, found = labels_in(data, detector), []
     thresholds = [model.threshold if chosen is None else chosen for model, _ in pairs]
     cases = [{kind: list[Case]() for kind in KINDS} for _ in pairs]
     counts = [Counter(dict.fromkeys(KINDS, 0)) for _ in pairs]
@@ -69,39 +68,48 @@ def review(detector: Detector, data: Dataset, **options: Any) -> list[Review]:
     results = map_in_order(lambda s: detector.detect_and_explain(s.image, **options), data)
     for index, (detections, explanations) in enumerate(track(results, "detecting", len(data))):
         found.append(detections)
-        for i, (model, label) in enumerate(pairs):
-            sample, own = data[index], np.flatnonzero(detections.labels == model.name)
-            truth, name = Truth.of(sample, label, model.point_size), short_name(sample.image, index)
-            for kind, which, boxes in _cases(sample, truth, detections[own], thresholds[i]):
-                why = explanations[own[which[0]]] if len(which) else None
-                cases[i][kind].append(Case(sample.image, name, detections[own[which]], boxes, why))
-                counts[i][kind] += 1
-            for kind, kept in cases[i].items():  # Explanations are too large to keep them all.
+        sample = data[index]
+        for i, (model, truths) in enumerate(pairs):
+            own, name = (
+                np.flatnonzero(detections.labels == model.name),
+                short_name(sample.image, index),
+            )
+            for kind, pairings in _cases(
+                sample, truths[index], detections[own], thresholds[i]
+            ).items():
+                counts[i][kind] += len(pairings)
+                kept = cases[i][kind]
+                for which, labelled in pairings[:_SHOWN]:
+                    one = detections[own[[which] if which >= 0 else []]]
+                    why = explanations[own[which]] if which >= 0 else None
+                    boxes = truths[index].boxes
+                    near = [labelled] if labelled >= 0 else _core.nearest(boxes, one.boxes)[0] > 0.1
+                    kept.append(Case(sample.image, name, one, boxes[near], why))
+                # Explanations are too large to keep them all.
                 kept.sort(key=lambda case: case.score, reverse=kind != "misses")
                 del kept[_SHOWN:]
     return [
         Review(
-            model, thresholds[i], Ranking.of_class(found, data, model, label), cases[i], counts[i]
+            model, thresholds[i], Ranking.of_class(found, truths, model.name), cases[i], counts[i]
         )
-        for i, (model, label) in enumerate(pairs)
+        for i, (model, truths) in enumerate(pairs)
     ]
 
 
-def _cases(
-    sample: Sample, truth: Truth, found: Detections, threshold: float
-) -> Iterator[tuple[str, Array, Array]]:
-    """Each one's kind, its index among `found` if it has one, and the labelled boxes around it."""
+def _cases(sample: Sample, truth: Truth, found: Detections, threshold: float) -> dict[str, Array]:
+    """For each kind, the most telling first: an index into `found` and one into `truth`, or -1."""
     accepted = found.boxes[found.scores >= np.float32(threshold)]
     matches = match(accepted, truth)
     within = _core.nearest(accepted, truth.boxes, np.ones(len(truth.boxes), bool))[0]
     covered = np.maximum(within, _core.nearest(accepted, sample.boxes)[0])
-    for i, own in enumerate(matches):
-        if own < 0:
-            alone = covered[i] < _NEAR and found.scores[i] >= _CONFIDENT
-            near = truth.boxes[_core.nearest(truth.boxes, accepted[[i]])[0] > 0.1]
-            yield "unlabelled" if alone else "false alarms", np.array([i]), near
-        elif not truth.ignored[own]:
-            yield "hits", np.array([i]), truth.boxes[[own]]
-    for own in np.setdiff1d(np.flatnonzero(~truth.ignored), matches):
-        attempts = np.flatnonzero(_core.nearest(found.boxes, truth.boxes[[own]])[0] > _NEAR)
-        yield "misses", attempts[:1], truth.boxes[[own]]
+    alone = (covered < _NEAR) & (found.scores[: len(accepted)] >= _CONFIDENT)
+    pairings = np.column_stack([np.arange(len(accepted)), matches])
+    missed = np.setdiff1d(np.flatnonzero(~truth.ignored), matches)
+    overlaps, attempts = _core.nearest(truth.boxes[missed], found.boxes)
+    misses = np.column_stack([np.where(overlaps > _NEAR, attempts, -1), missed])
+    return {
+        "hits": pairings[np.append(~truth.ignored, False)[matches]],
+        "false alarms": pairings[(matches < 0) & ~alone],
+        "misses": misses[np.argsort(np.append(found.scores, 0)[misses[:, 0]], kind="stable")],
+        "unlabelled": pairings[(matches < 0) & alone],
+    }

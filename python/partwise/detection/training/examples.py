@@ -1,8 +1,9 @@
-"""The training images of one class."""
+"""The training images of one family, with their pyramids."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -14,9 +15,11 @@ from partwise._util.progress import track
 from partwise._util.threads import map_in_order
 from partwise.data.boxes import areas, clipped
 from partwise.detection.evaluation import Truth
-from partwise.detection.training.images import SourceImage
+from partwise.detection.training.images import Size
+from partwise.detection.training.options import TrainingOptions
+from partwise.detection.training.regions import Region, cut_out
 from partwise.images.photos import number_in_order
-from partwise.images.pixels import read_pixels, to_picture
+from partwise.images.pixels import Deferred, read_pixels, to_picture
 from partwise.learning.svm import FOLDS
 from partwise.models.types import StarModel
 
@@ -25,138 +28,170 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True, eq=False)
 class TrainingImage:
-    """One image, as training sees it for one class."""
+    """A region as training sees it for one family: perhaps cut, resized, rotated and relit."""
 
-    index: int
-    source: SourceImage
-    size: tuple[int, int]
+    region: Region
     truth: Truth
-    fold: int = 0
-    crop: tuple[float, float, float, float] | None = None
-    """For a close-up: the part of the image that is enlarged to `size`."""
+    fold: int
+    scaled: Size
+    """Before it is rotated."""
+    index: int = 0
+    crop: tuple[int, int, int, int] | None = None
+    """The part of the region that it shows."""
+    close_up: bool = False
     angle: float = 0.0
     """The image is rotated until objects that lean by so many degrees stand upright."""
+    light: Array | None = None
+    """The gains of red, green and blue; or, as a row, their fractions in grey."""
+
+    @property
+    def size(self) -> Size:
+        return _core.rotated_size(*self.scaled, self.angle)
 
     def frame(self) -> Frame:
-        image, backbone_map = self.source.image, self.source.backbone_map
-        if self.angle:
-            return _core.rotate(read_pixels(image), self.angle).transpose(1, 2, 0)
-        if self.crop is None:
-            pixels = read_pixels(image)
-            return pixels if backbone_map is None else (pixels, backbone_map())
-        pixels = np.asarray(to_picture(image).resize(self.size, Resampling.BICUBIC, self.crop))
-        if backbone_map is None:
-            return pixels
-        # A network sees every image at one size, so more pixels give it no finer map.
-        return pixels, _cut_out(backbone_map(), np.divide(self.crop, self.size * 2))
+        pixels, backbone_map = read_pixels(self.region.image), self.region.backbone_map
+        if self.crop is not None:
+            x1, y1, x2, y2 = self.crop
+            pixels, fractions = pixels[y1:y2, x1:x2], np.divide(self.crop, self.region.size * 2)
+            backbone_map = backbone_map and partial(cut_out, backbone_map, fractions)
+        if self.close_up:  # As smooth as a lens would make it.
+            picture = to_picture(Deferred(partial(np.asarray, pixels)))
+            pixels = np.asarray(picture.resize(self.scaled, Resampling.BICUBIC))
+        elif self.scaled != pixels.shape[1::-1]:
+            pixels = _core.resize(pixels, *self.scaled).transpose(1, 2, 0)
+        if self.angle % 90:
+            pixels = _core.rotate(pixels, self.angle).transpose(1, 2, 0)
+        else:
+            pixels = np.rot90(pixels, -round(self.angle / 90))
+        if self.light is not None:
+            pixels = _relit(pixels, self.light)
+        return pixels if backbone_map is None else (pixels, backbone_map())
 
     def in_source(self, boxes: Array) -> Array:
-        """The same boxes in the image as it was before it was cut or rotated."""
-        if self.crop is None:
-            return _core.rotate_back(boxes, *self.source.size, self.angle)
-        x1, y1, x2, _ = self.crop
-        return boxes * (x2 - x1) / self.size[0] + [x1, y1, x1, y1]
+        """The same boxes in the user's image."""
+        x1, y1, x2, y2 = self.crop or (0, 0, *self.region.size)
+        factors = np.tile(np.divide((x2 - x1, y2 - y1), self.scaled), 2)
+        upright = _core.rotate_back(boxes, *self.scaled, self.angle)
+        return self.region.in_source(upright * factors + [x1, y1, x1, y1])
 
     def nearest_objects(self, boxes: Array) -> tuple[Array, Array]:
         """For each box, as clipped to the image: its greatest overlap, and that object's index."""
         return _core.nearest(clipped(boxes, self.size), self.truth.objects)
 
     def is_doubtful(self, boxes: Array) -> Array:
-        """Whether each box may show one of the ignored objects."""
-        others, crowd = self.truth.boxes[self.truth.ignored], self.truth.crowd[self.truth.ignored]
-        return _core.nearest(clipped(boxes, self.size), others, crowd)[0] > 0.3
+        """Whether each box may show one of the ignored objects, or lies in another region."""
+        ignored = self.truth[self.truth.ignored]
+        near = _core.nearest(clipped(boxes, self.size), ignored.boxes, ignored.crowd)[0] > 0.3
+        return near | ~self.region.owns(self.in_source(boxes))
 
 
-def _cut_out(cells: Array, fractions: Array) -> Array:
-    down, across = (
-        np.linspace(first * count, end * count, 2 * count + 1)[1::2].astype(int)
-        for first, end, count in zip(fractions[1::-1], fractions[:1:-1], cells.shape, strict=False)
+def _relit(pixels: Array, light: Array) -> Array:
+    planes = pixels.transpose(2, 0, 1)
+    if light.ndim == 2:
+        return (pixels @ light.T if len(planes) == 3 else pixels).astype(np.float32).clip(0, 255)
+    planes = np.multiply(
+        planes, (light if len(planes) == 3 else light[1:2])[:, None, None], order="C"
     )
-    return np.ascontiguousarray(cells[down][:, across])
+    return np.minimum(planes, 255, out=planes).transpose(1, 2, 0)
 
 
 def training_images(
-    sources: Sequence[SourceImage], label: str, rng: np.random.Generator
+    regions: Sequence[Region], names: Sequence[str], rng: np.random.Generator
 ) -> list[TrainingImage]:
-    """In random order. Photos with and without the class are each dealt evenly among the folds."""
-    images = []
-    for source in sources:
-        truth = Truth.of(source.sample, label)
-        usable = source.usable[source.sample.labels == label]
-        truth = Truth(
-            clipped(truth.boxes, source.size)[usable], truth.ignored[usable], truth.crowd[usable]
-        )
-        images.append(TrainingImage(0, source, source.size, truth))
-    images = [images[i] for i in rng.permutation(len(images))]
-    images.sort(key=lambda image: len(image.truth.objects) == 0)
-    folds = number_in_order([image.source.photo for image in images]) % FOLDS
-    return [replace(image, index=i, fold=int(folds[i])) for i, image in enumerate(images)]
+    """In random order. The groups that hold each class are dealt evenly among the folds."""
+    wholes = {source: source.truth(names) for source in {region.source for region in regions}}
+    truths = [region.truth(wholes[region.source]) for region in regions]
+    labels = [truth.labels[~truth.ignored] for truth in truths]
+    counts = np.bincount(np.concatenate(labels), minlength=len(names))
+    rarest = np.array([counts[own].min(initial=counts.sum() + 1) for own in labels])
+    order = rng.permutation(len(regions))
+    dealt = order[np.argsort(rarest[order], kind="stable")]
+    folds = np.empty(len(regions), int)
+    folds[dealt] = number_in_order([regions[i].group for i in dealt]) % FOLDS
+    return [TrainingImage(regions[i], truths[i], int(folds[i]), regions[i].size) for i in order]
 
 
-def make_close_ups(
-    images: list[TrainingImage], first_index: int, most: int, rng: np.random.Generator
-) -> list[TrainingImage]:
-    """Enlarged crops, as background only.
+def balanced_order(strata: Array, rng: np.random.Generator) -> Array:
+    """A random order, of whose start each stratum has a part that goes by the root of its count."""
+    shuffled = rng.permutation(len(strata))
+    grouped = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    _, firsts, counts = np.unique(strata[grouped], return_index=True, return_counts=True)
+    ranks = np.arange(len(strata)) - firsts.repeat(counts) + 0.5
+    return grouped[np.argsort(ranks / np.sqrt(counts.repeat(counts)), kind="stable")]
 
-    A photo with more pixels than the training images shows specks and textures at sizes that no
-    search of those images reaches, and some of them look like the object. The more alike in
-    size the objects are, the more a model leans on size, and the more close-ups it needs.
-    """
-    small, large = np.quantile(areas(np.vstack([s.truth.objects for s in images])), [0.1, 0.9])
-    ratio = np.clip(8 * small / large, 0.8, 4)
-    close_ups = []
-    for index in range(min(math.ceil(ratio * len(images)), most)):
-        image, zoom = images[index % len(images)], rng.uniform(3, 4)
-        size = np.array(image.size)
-        corner = rng.uniform(size=2) * (size - size / zoom) * 0.999
-        boxes = clipped((image.truth.boxes - np.tile(corner, 2)) * zoom, image.size)
-        truth = Truth(boxes, np.ones(len(boxes), bool), image.truth.crowd)
-        x1, y1, x2, y2 = np.hstack([corner, corner + size / zoom]).tolist()
-        close_ups.append(
-            replace(image, index=first_index + index, truth=truth, crop=(x1, y1, x2, y2))
-        )
-    return close_ups
+
+def balanced_objects(
+    images: Sequence[TrainingImage], model: StarModel, rng: np.random.Generator
+) -> list[tuple[TrainingImage, Array]]:
+    """Every object's image and box, with rare classes and rare shapes early."""
+    objects = Truth.join([image.truth[~image.truth.ignored] for image in images])
+    owners = np.repeat(np.arange(len(images)), [len(image.truth.objects) for image in images])
+    windows = np.array([component.window for component in model.components])
+    ours, theirs = (
+        np.log((b[:, 2] - b[:, 0]) / (b[:, 3] - b[:, 1])) for b in (objects.boxes, windows)
+    )
+    strata = objects.labels * len(windows) + np.abs(ours[:, None] - theirs).argmin(axis=1)
+    return [(images[owners[i]], objects.boxes[i]) for i in balanced_order(strata, rng)]
 
 
 def _working_mb(geometry: StarModel, images: int) -> float:
     """All that training needs beside cached pyramids, as measured with some room."""
-    fixed = 500 if geometry.features.backbone_channels else 240
+    fixed = 560 if geometry.features.backbone_channels else 300
     windows = 1.3 * geometry.features.channels * (1 + len(geometry.components))
     return fixed + windows + 0.02 * images
 
 
 class Examples:
-    """Training images with their pyramids, of which as many are kept as fit in the budget."""
+    """Training images with their pyramids, of which as many are kept as fit in the budget.
+
+    The first `originals` images are as the user gave them, at each angle that is searched.
+    """
 
     def __init__(
-        self, label: str, images: list[TrainingImage], geometry: StarModel, memory_mb: int
+        self,
+        title: str,
+        images: list[TrainingImage],
+        originals: int,
+        geometry: StarModel,
+        options: TrainingOptions,
     ) -> None:
-        self.label = label
-        self.images = images
-        self.originals = [image for image in images if image.crop is None]
-        self.with_objects = [image for image in images if len(image.truth.objects)]
+        self.title, self.images, self.originals = title, images, images[:originals]
         self._geometry = _core.StarSearch(geometry)
-        self._pyramids: dict[int, _core.Pyramid] = {}
-        self._bytes_left = (memory_mb - _working_mb(geometry, len(images))) * 2**20
+        self._image_area = (
+            options.images.usual_cells * geometry.features.unit(geometry.first_level) ** 2
+        )
+        self._pyramids: dict[tuple[int, bool], _core.Pyramid] = {}
+        self._budget = (options.memory_mb - _working_mb(geometry, len(images))) * 2**20
 
     def map(
         self,
         work: Callable[[TrainingImage, _core.Pyramid], Result],
         images: Sequence[TrainingImage],
         step: str,
+        objects_only: bool = False,
     ) -> Iterator[Result]:
+        """`objects_only` leaves out the levels that are too fine for any of an image's objects."""
+
         def run(image: TrainingImage) -> tuple[TrainingImage, _core.Pyramid, Result]:
-            pyramid = self._pyramids.get(image.index) or self._geometry.pyramid(image.frame())
+            if (pyramid := self._pyramids.get((image.index, objects_only))) is None:
+                smallest = 0.6 * areas(image.truth.objects).min() ** 0.5 if objects_only else 0
+                pyramid = self._geometry.pyramid(image.frame(), image.region.source.size, smallest)
             return image, pyramid, work(image, pyramid)
 
         _core.release_freed_memory()
-        results = track(map_in_order(run, images), f"{self.label}: {step}", len(images))
+        left = self._budget - sum(pyramid.nbytes for pyramid in self._pyramids.values())
+        results = track(map_in_order(run, images), f"{self.title}: {step}", len(images))
         for image, pyramid, result in results:
-            if image.index not in self._pyramids and pyramid.nbytes <= self._bytes_left:
-                self._pyramids[image.index] = pyramid
-                self._bytes_left -= pyramid.nbytes
+            if (image.index, objects_only) not in self._pyramids and pyramid.nbytes <= left:
+                self._pyramids[image.index, objects_only] = pyramid
+                left -= pyramid.nbytes
             yield result
 
-    def release(self) -> None:
-        self._pyramids.clear()
+    def affordable(self, images: Sequence[TrainingImage], count: int) -> int:
+        """How many of the first `images` cost as much to search as `count` usual ones, or fewer."""
+        spent = np.cumsum([math.prod(image.scaled) for image in images[:count]])
+        return min(len(spent), 2 + int(np.searchsorted(spent, count * self._image_area)))
+
+    def release(self, objects_only: bool = False) -> None:
+        self._pyramids = {k: v for k, v in self._pyramids.items() if objects_only and not k[1]}
         _core.release_freed_memory()

@@ -1,6 +1,8 @@
 """The training images as all classes share them: checked, shrunk, and through the backbone."""
 
-from collections.abc import Callable
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,17 +14,20 @@ from partwise._util.disk_cache import DiskCache
 from partwise._util.progress import track
 from partwise._util.threads import map_in_order
 from partwise.backbones.backbone import open_network
-from partwise.data.boxes import areas, clipped, is_usable
+from partwise.data.boxes import LEAST_SIDE, areas, clipped, is_usable
 from partwise.data.dataset import Dataset
+from partwise.data.groups import SampleGroups, named_groups
 from partwise.data.sample import Sample
+from partwise.detection.evaluation import Truth
 from partwise.detection.training.options import TrainingOptions
 from partwise.detection.training.shapes import blank_model
 from partwise.errors import PartwiseError
 from partwise.images.intensity import learn_range
-from partwise.images.photos import fingerprints, photo_numbers, short_name
-from partwise.images.pixels import Deferred, ImageLike, ReadOptions, read_pixels
+from partwise.images.photos import fingerprints, number_in_order, short_name
+from partwise.images.pixels import Deferred, ImageLike, ReadOptions, is_grey, read_pixels
 from partwise.learning.embedding import fit_embedding
 from partwise.models.embedding import Embedding
+from partwise.models.types import Family, StarModel
 
 Size = tuple[int, int]
 
@@ -32,16 +37,24 @@ class SourceImage:
     """One of the user's images."""
 
     sample: Sample
-    usable: Array
-    """Whether each box has an area."""
     size: Size
     name: str
-    photo: int
+    number: int
+    group: int = 0
+    """Equal for images that must share a fold."""
+    reduction: int = 1
+    """How many times smaller it is than the user's."""
     backbone_map: Callable[[], Array] | None = None
 
     @property
     def image(self) -> ImageLike:
         return self.sample.image
+
+    def truth(self, names: Sequence[str]) -> Truth:
+        """Its usable boxes of those classes, within the image."""
+        truth = Truth.of(self.sample, names)
+        usable = is_usable(truth.boxes, self.size, LEAST_SIDE / self.reduction)
+        return replace(truth, boxes=clipped(truth.boxes, self.size))[usable]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +68,38 @@ class TrainingSet:
     embedding: Embedding | None
     fingerprints: Array
     point_size: float | None
+    in_colour: bool
+
+    def blank_model(self, truths: Iterable[tuple[Truth, Size]], quarter_turns: bool) -> StarModel:
+        min_size, channels = (
+            self.options.min_size,
+            len(self.embedding.basis) if self.embedding else 0,
+        )
+        model = blank_model(
+            truths,
+            self.options.shapes,
+            min_size and min_size / 2**self.shrink,
+            channels,
+            quarter_turns,
+        )
+        side = float(np.quantile([math.sqrt(math.prod(image.size)) for image in self.images], 0.1))
+        return model if min_size else replace(model, image_side=side)
+
+    def for_originals(self, family: Family) -> Family:
+        """A family that was trained on these images, as it must be for the user's own."""
+        star, kernel, factor = family.star, family.kernel, 2**self.shrink
+        features = replace(star.features, shrink=self.shrink)
+        if kernel and kernel.support_boxes is not None:
+            kernel = replace(kernel, support_boxes=kernel.support_boxes * factor)
+        return replace(
+            family,
+            star=replace(star, features=features, image_side=star.image_side * factor),
+            kernel=kernel,
+            stretch=self.stretch,
+            reading=self.reading,
+            trained_on=self.fingerprints,
+            point_size=self.point_size,
+        )
 
 
 def prepare(
@@ -66,20 +111,34 @@ def prepare(
             "and these were not; leave it out"
         )
     originals = [sample.image for sample in data]
-    reading, photos = learn_range(originals, data.reading), photo_numbers(originals)
+    reading, named = learn_range(originals, data.reading), named_groups(originals, data.group)
     images = [
         SourceImage(
             replace(sample, image=reading.of(portable(sample.image))),
-            is_usable(sample.boxes, size),
             size,
             short_name(sample.image, index),
-            photos[index],
+            index,
         )
         for index, (sample, size) in enumerate(zip(data, sizes, strict=True))
     ]
-    blanks = [blank_model(np.vstack(_objects(images, [label])), options.shapes) for label in labels]
-    shrink = max(0, min(blank.first_level // blank.features.interval for blank in blanks))
+    blanks = (
+        blank_model(((i.truth([label]), i.size) for i in images), options.shapes, options.min_size)
+        for label in labels
+    )
+    octaves = (
+        blank.first_level // blank.features.interval + blank.features.fine_octaves
+        for blank in blanks
+    )
+    shrink = max(0, min(octaves))
     images, embedding = _checked_and_shrunk(images, 2**shrink), None
+    groups = SampleGroups([image.sample for image in images], named)
+    distinct, in_order = groups.distinct(), number_in_order(groups.numbers.tolist())
+    # Repeats would only weigh their photo more. They stay if a class cannot do without them.
+    counts = Counter(label for i in distinct for label in images[i].sample.labels)
+    if min(counts[label] for label in labels) < options.images.least_boxes:
+        distinct = list(range(len(images)))
+    images = [replace(images[i], number=n, group=int(in_order[i])) for n, i in enumerate(distinct)]
+    some = images[:: 1 + len(images) // 20]
     if options.backbone is not None:
         images, embedding = _through_backbone(images, labels, options)
     return TrainingSet(
@@ -91,16 +150,12 @@ def prepare(
         embedding=embedding,
         fingerprints=fingerprints(originals),
         point_size=data.point_size and float(data.point_size),
+        in_colour=sum(is_grey(read_pixels(image.image)) for image in some) < 0.2 * len(some),
     )
 
 
-def _objects(images: list[SourceImage], labels: list[str]) -> list[Array]:
-    return [
-        clipped(image.sample.boxes, image.size)[
-            image.usable & ~image.sample.ignored & np.isin(image.sample.labels, labels)
-        ]
-        for image in images
-    ]
+def _objects(images: list[SourceImage], labels: list[str]) -> list[Truth]:
+    return [truth[~truth.ignored] for truth in (image.truth(labels) for image in images)]
 
 
 def _checked_and_shrunk(images: list[SourceImage], factor: int) -> list[SourceImage]:
@@ -115,7 +170,7 @@ def _checked_and_shrunk(images: list[SourceImage], factor: int) -> list[SourceIm
         small = np.rint(_core.resize(pixels, width, height)).astype(np.uint8).transpose(1, 2, 0)
         boxes = image.sample.boxes * np.tile(np.divide((width, height), image.size), 2)
         sample = replace(image.sample, image=Deferred(cache.put(small)), boxes=boxes)
-        return replace(image, sample=sample, size=(width, height))
+        return replace(image, sample=sample, size=(width, height), reduction=factor)
 
     return list(track(map_in_order(shrunk, images), "reading images", len(images)))
 
@@ -125,7 +180,7 @@ def _through_backbone(
 ) -> tuple[list[SourceImage], Embedding]:
     def fractions(chosen: list[str]) -> list[Array]:
         pairs = zip(_objects(images, chosen), images, strict=True)
-        return [boxes / np.tile(image.size, 2) for boxes, image in pairs]
+        return [own.boxes / np.tile(image.size, 2) for own, image in pairs]
 
     small = min(np.quantile(areas(np.vstack(fractions([label]))), 0.25) ** 0.5 for label in labels)
     embedding, results = fit_embedding(

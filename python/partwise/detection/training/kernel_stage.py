@@ -1,18 +1,24 @@
-"""The kernel stage: an SVM and a box regression over the linear stage's proposals."""
+"""The kernel stage: one machine over the linear stage's proposals, for all of a family's classes.
+
+An SVM tells the family's objects from background. Kernel ridge regression on its objects gives the
+four box offsets, and for each class a value near 1 on that class and near 0 on the others. The
+margin of a class is the SVM's, less `class_gap` times what that value lacks of 1. So a rare class
+borrows what an object looks like, and every output is a dot product with one row of the kernel.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from partwise import _core
 from partwise._util.arrays import Array, Floats
-from partwise._util.threads import map_in_order
-from partwise.detection.training.examples import Examples, TrainingImage
-from partwise.detection.training.options import KernelStageOptions, TrainingOptions
+from partwise.detection.training.examples import Examples, TrainingImage, balanced_order
+from partwise.detection.training.options import TrainingOptions
 from partwise.detection.training.proposals import Proposals, Proposer
+from partwise.detection.training.symmetry import validation_error
 from partwise.detection.training.terms import detector_terms
 from partwise.learning.mining import ExampleKernel, fit_with_mining
+from partwise.learning.regression import fit_ridge
 from partwise.learning.svm import FOLDS
 from partwise.models.types import KernelModel, Quantised, StarModel
 from partwise.parts.terms import fit_projections
@@ -21,104 +27,132 @@ from partwise.parts.terms import fit_projections
 @dataclass(frozen=True, eq=False)
 class KernelFit:
     model: KernelModel
-    min_margin: float
     proposals: Proposals
     """Those that a search finds."""
     outputs: Array
-    """For each, the margin and four box offsets from a machine that did not see its image."""
+    """For each, the margins and four box offsets from a machine that did not see its image."""
+    side_matters: bool
+    """Whether mirror images, which the linear stage takes for the same, turn out not to be."""
 
 
 def fit_kernel_stage(
     examples: Examples,
+    star: StarModel,
     fold_models: list[StarModel],
+    classes: int,
     settings: TrainingOptions,
-    shrink: int,
     rng: np.random.Generator,
 ) -> KernelFit:
-    """The training images are `shrink` octaves smaller than the user's."""
-    terms, options = detector_terms(fold_models[0]), settings.kernel
-    proposer = Proposer(examples, fold_models, [term.view for term in terms], settings)
-    sample = _sample_descriptions(examples, proposer, options.most_examples)
+    terms, options = detector_terms(star), settings.kernel
+    proposer = Proposer(fold_models, [term.view for term in terms], settings)
+    sample = _sample_descriptions(examples, proposer, options.most_examples, rng)
     projections = fit_projections(terms, sample, int(rng.integers(2**32)))
     project = _core.Projector(projections)
     # The scales are set now, so that all the other proposals can be kept in bytes.
     scales = options.headroom * Quantised.of(project(sample), shared_along=0).scales
     del sample
 
+    def encode(descriptions: Floats) -> Array:
+        return np.clip(np.rint(project(descriptions) / scales), -127, 127).astype(np.int8)
+
     def gather(image: TrainingImage, pyramid: _core.Pyramid) -> Proposals:
-        found = proposer.propose(image, pyramid)
-        codes = np.clip(np.rint(project(found.vectors) / scales), -127, 127)
-        return replace(found, vectors=codes.astype(np.int8))
+        return proposer.propose(image, pyramid, encode)
 
     proposals = Proposals.join(list(examples.map(gather, examples.images, "kernel examples")))
     examples.release()
-
     machine = ExampleKernel(Quantised(proposals.vectors, scales), projections)
-    folds = np.array([image.fold for image in examples.images])[proposals.images]
-    positives = rng.permutation(np.flatnonzero(proposals.overlaps >= options.positive_iou))
+    return _fit_machine(machine, proposals, examples, star, classes, settings, rng)
+
+
+def _fit_machine(
+    machine: ExampleKernel,
+    proposals: Proposals,
+    examples: Examples,
+    star: StarModel,
+    classes: int,
+    settings: TrainingOptions,
+    rng: np.random.Generator,
+) -> KernelFit:
+    options, folds = settings.kernel, np.array([i.fold for i in examples.images])[proposals.images]
+    strata = proposals.labels * len(star.components) + proposals.components
+    most = int(options.centres * min(classes**0.25, 2))
+    near = np.flatnonzero(proposals.overlaps >= options.positive_iou)
+    near = near[balanced_order(strata[near], rng)[: most * options.examples_for_a_centre]]
+    centres = np.sort(near[:most])
     negatives = rng.permutation(np.flatnonzero(proposals.overlaps < options.negative_iou))
     members, margin_weights = fit_with_mining(
-        machine, positives[: options.most_examples], negatives, folds, options.cost, options.mining
+        machine, centres, negatives[: options.most_negatives], folds, options.cost, options.mining
     )
-    near, offset_weights = _fit_offsets(machine, proposals, folds, options, rng)
+    lacking = (proposals.labels[near, None] == np.arange(classes)) - 1.0
+    rigid, real = proposals.rigid[near], proposals.images[near] < len(examples.originals)
+    unusual = max(1 - (rigid & real).sum() / max(real.sum(), 1) / options.usual_fraction, 0)
+    penalties = options.rigid_penalty * unusual * rigid[:, None]
+    counts = np.bincount(proposals.labels[near], minlength=classes) + 1
+    bonuses = options.rarity_bonus * np.log(counts.max() / counts)
+    targets = np.hstack(
+        [options.class_gap * lacking + bonuses - penalties, proposals.offsets[near]]
+    )
 
-    # Without each fold and then with all, x the five outputs, x examples.
-    used = np.union1d(members, near)
-    weights = np.zeros((FOLDS + 1, 5, len(used)), np.float32)
-    weights[:, 0, np.searchsorted(used, members)] = margin_weights
-    weights[:, 1:, np.searchsorted(used, near)] = offset_weights
-    searched = np.flatnonzero(proposals.searched & (proposals.images < len(examples.originals)))
-    outputs = machine.predict(searched, used, weights[:FOLDS].reshape(5 * FOLDS, -1))
-    outputs = outputs.reshape(len(searched), FOLDS, 5)[np.arange(len(searched)), folds[searched]]
+    # Without each fold and then with all, x outputs x examples.
+    used = np.sort(members)
+    weights = np.zeros((FOLDS + 1, classes + 4, len(used)), np.float32)
+    weights[..., np.searchsorted(used, centres)] = fit_ridge(
+        machine, near, centres, targets, folds[near], options.ridge
+    )
+    weights[:, :classes, np.searchsorted(used, members)] += margin_weights[:, None]
+    validating = (proposals.images < len(examples.originals)) | (proposals.overlaps >= 0.5)
+    searched = np.flatnonzero(proposals.searched & validating)
+    outputs = np.zeros((len(searched), classes + 4), np.float32)
+    for fold in np.unique(folds[searched]):
+        own = folds[searched] == fold
+        outputs[own] = machine.predict(searched[own], used, weights[fold])
 
     model, support = machine.model(used, weights[FOLDS])
     owners = proposals.images[support]
     boxes = [
-        examples.images[owners[i]].in_source(proposals.boxes[[own]])
-        for i, own in enumerate(support)
+        examples.images[i].in_source(box[None])
+        for i, box in zip(owners, proposals.boxes[support], strict=True)
     ]
+    numbers = np.array([image.region.source.number for image in examples.images], np.int32)
+    names = {image.region.source.number: image.region.source.name for image in examples.images}
     model = replace(
         model,
         pre_nms_iou=options.pre_nms_iou,
-        support_images=owners.astype(np.int32),
-        support_boxes=np.array(boxes, np.float32).reshape(-1, 4) * 2**shrink,
-        image_names=tuple(image.source.name for image in examples.images),
+        support_images=numbers[owners],
+        support_boxes=np.array(boxes, np.float32).reshape(-1, 4),
+        image_names=tuple(names[number] for number in sorted(names)),
     )
     without_vectors = replace(proposals, vectors=proposals.vectors[:, :0])
-    return KernelFit(model, proposer.min_margin, without_vectors[searched], outputs)
+    chosen = rng.permutation(members)[:1000]
+    side_matters = proposals.mirrored.any() and _side_matters(
+        machine.gram(chosen), proposals[chosen], folds[chosen], classes, settings
+    )
+    return KernelFit(model, without_vectors[searched], outputs, bool(side_matters))
 
 
-def _sample_descriptions(examples: Examples, proposer: Proposer, count: int) -> Floats:
+def _sample_descriptions(
+    examples: Examples, proposer: Proposer, count: int, rng: np.random.Generator
+) -> Floats:
     """About as many on objects as off them."""
-    images = examples.with_objects[:100]
-    quota = 2 + count // (2 * len(images))
+    images = [image for image in examples.images if len(image.truth.objects)]
+    images = [images[i] for i in rng.permutation(len(images))[:60]]
 
     def sample(image: TrainingImage, pyramid: _core.Pyramid) -> Floats:
-        found = proposer.propose(image, pyramid)
-        near, far = (np.flatnonzero(m) for m in (found.overlaps >= 0.5, found.overlaps < 0.5))
-        return found.vectors[np.concatenate([g[:: 1 + len(g) // quota] for g in (near, far)])]
+        return proposer.propose(
+            image, pyramid, np.asarray, 2 + 2 * count // (5 * len(images))
+        ).vectors
 
     return np.concatenate(list(examples.map(sample, images, "principal components")))
 
 
-def _fit_offsets(
-    machine: ExampleKernel,
-    proposals: Proposals,
-    folds: Array,
-    options: KernelStageOptions,
-    rng: np.random.Generator,
-) -> tuple[Array, Array]:
-    """Kernel ridge regression, for the same folds."""
-    near = rng.permutation(np.flatnonzero(proposals.overlaps >= options.regression_iou))
-    near = near[: options.most_examples]
-    gram, targets = machine.gram(near) + 1, proposals.offsets[near].astype(np.float32)
-    gram[np.diag_indices_from(gram)] += options.ridge
-
-    def without(fold: int) -> Array:
-        kept, weights = folds[near] != fold, np.zeros((4, len(near)))
-        if kept.any():
-            factor = cho_factor(gram[kept][:, kept].T, overwrite_a=True, check_finite=False)
-            weights[:, kept] = cho_solve(factor, targets[kept]).T
-        return weights
-
-    return near, np.array(list(map_in_order(without, range(FOLDS + 1))))
+def _side_matters(
+    gram: Floats, proposals: Proposals, folds: Array, classes: int, options: TrainingOptions
+) -> bool:
+    """Only a search shows the mirror images that lie unlabelled in the background."""
+    labels = np.where(proposals.overlaps >= options.kernel.positive_iou, proposals.labels, -1)
+    targets, same_side = (
+        labels[:, None] == np.arange(classes),
+        proposals.mirrored[:, None] == proposals.mirrored,
+    )
+    shared, apart = (validation_error(own, targets, folds) for own in (gram, gram * same_side))
+    return shared > options.families.mirror_loss * apart

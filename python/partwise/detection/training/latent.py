@@ -9,44 +9,55 @@ import numpy as np
 from partwise import _core
 from partwise._util.arrays import Array
 from partwise._util.threads import map_in_order
-from partwise.detection.training.examples import Examples, TrainingImage
-from partwise.detection.training.options import TrainingOptions
+from partwise.data.boxes import areas
+from partwise.detection.training.examples import Examples, TrainingImage, balanced_objects
+from partwise.detection.training.options import KernelStageOptions, TrainingOptions
+from partwise.detection.training.screens import with_screens
+from partwise.detection.training.thresholds import choose_thresholds
 from partwise.errors import PartwiseError
 from partwise.learning.reduction import principal_axes
 from partwise.learning.svm import FOLDS
-from partwise.models.pruning import partial_margins, with_cutoffs
+from partwise.models.pruning import partial_margins, pruned_at, with_cutoffs
 from partwise.models.types import Component, StarModel, mirror_cells
 from partwise.parts.initialisation import add_parts
-from partwise.parts.windows import Windows, fit_component
+from partwise.parts.windows import Fit, Windows, fit_component
 
 
 class LatentTrainer:
-    """Holds one of each pair of mirror images, and the windows that it was last fitted to."""
+    """Holds one of each pair of mirror images, and the windows that it was last fitted to.
+
+    Once there are parts, each component is followed by one without: its rigid filter.
+    """
 
     def __init__(
         self,
         examples: Examples,
         blank: StarModel,
+        mirror: bool,
         options: TrainingOptions,
         rng: np.random.Generator,
     ) -> None:
         self._examples, self._blank, self._rng = examples, blank, rng
         self._options, self._parts = options.latent, options.parts
-        self._faces = 2 if options.mirror else 1
+        self._faces, self._kinds = 2 if mirror else 1, 1
         self._components = list(blank.components)
         self._windows: list[Windows] = []
-        counts = np.cumsum([len(image.truth.objects) for image in examples.with_objects])
-        enough = np.searchsorted(counts, options.latent.most_positives) + 1
-        self._sources = examples.with_objects[:enough]
-        mined = examples.images[: 2 * len(examples.originals)]  # Close-ups must not crowd them out.
-        self._to_mine = [mined[i] for i in rng.permutation(len(mined))]
+        sources = list({image: 0 for image, _ in balanced_objects(examples.images, blank, rng)})
+        counts = np.cumsum([len(image.truth.objects) for image in sources])
+        self._sources = sources[: np.searchsorted(counts, options.latent.most_positives) + 1]
+        self._to_mine = [examples.images[i] for i in rng.permutation(len(examples.images))]
 
     def train(self) -> None:
         self._start()
         self._rounds("roots", self._options.root_rounds)
-        self._components = add_parts(self._components, self._options.parts, self._parts)
-        self._windows = [windows[np.zeros(0, int)] for windows in self._windows]
+        with_parts = add_parts(self._components, self._options.parts, self._parts)
+        self._components = [
+            c for pair in zip(with_parts, self._components, strict=True) for c in pair
+        ]
+        self._windows = [w for own in self._windows for w in (own[np.zeros(0, int)], own)]
+        self._kinds = 2
         self._rounds("parts", self._options.part_rounds)
+        self._examples.release(objects_only=True)
 
     def _rounds(self, step: str, rounds: Sequence[Sequence[int]]) -> None:
         for batches in rounds:
@@ -55,26 +66,64 @@ class LatentTrainer:
                 self._mine(step, count)
                 self._fit()
 
-    def model(self, without_fold: int | None = None) -> StarModel:
-        """Without a fold, the filters are fitted again to the other folds' windows."""
-        components = self._components
-        if without_fold is not None:
-            components = [
-                with_cutoffs(
-                    fit_component(
-                        component, windows, self._parts, windows.folds != without_fold
-                    ).component,
-                    [part.cutoff for part in component.parts],
-                )
-                if (windows.positive & (windows.folds != without_fold)).any()
-                else component
-                for component, windows in zip(components, self._windows, strict=True)
-            ]
-        faces = [(c, c.mirror_image())[: self._faces] for c in components]
-        return replace(self._blank, components=tuple(c for pair in faces for c in pair))
+    def finish(self, options: KernelStageOptions) -> tuple[StarModel, list[StarModel]]:
+        """The model, and those whose filters are fitted again without each fold.
 
-    def fold_models(self) -> list[StarModel]:
-        return list(map_in_order(self.model, range(FOLDS)))
+        Each component's bias is moved, so that one minimum margin lets through its quota.
+        """
+        by_fold = list(map_in_order(self._without, range(FOLDS)))
+        positives = np.array([windows.positive.sum() for windows in self._windows])
+        thresholds = choose_thresholds(
+            self._examples, list(map(self._model, by_fold)), positives, options
+        )
+        pruned = [self._pruned(c, i, thresholds[i]) for i, c in enumerate(self._components)]
+
+        def tuned(components: list[Component]) -> StarModel:
+            shifts = (self._blank.min_margin - thresholds).tolist()
+            return self._model(
+                [
+                    with_cutoffs(
+                        replace(c, bias=c.bias + shift), [part.cutoff + shift for part in own.parts]
+                    )
+                    for c, own, shift in zip(components, pruned, shifts, strict=True)
+                ]
+            )
+
+        return tuned(self._components), list(map(tuned, by_fold))
+
+    def _without(self, fold: int) -> list[Component]:
+        return [
+            with_cutoffs(
+                self._fit_one(component, windows, windows.folds != fold).component,
+                [part.cutoff for part in component.parts],
+            )
+            if (windows.positive & (windows.folds != fold)).any()
+            else component
+            for component, windows in zip(self._components, self._windows, strict=True)
+        ]
+
+    def _model(self, components: list[Component]) -> StarModel:
+        basis = None
+        if self._kinds == 2:
+            basis, rigids = with_screens(
+                components[1::2], self._windows[1::2], self._faces == 2, self._options
+            )
+            components = [replace(c, rigid=r) for c, r in zip(components[::2], rigids, strict=True)]
+        faces = tuple(one for c in components for one in (c, c.mirror_image())[: self._faces])
+        return replace(self._blank, components=faces, screen_basis=basis)
+
+    def _fit_one(self, component: Component, windows: Windows, used: Array | bool = True) -> Fit:
+        """A rare shape's few objects count for more, or its margins could not rival the others'."""
+        if not windows.positive.any():  # All its objects are too small for parts.
+            return Fit(
+                replace(component, bias=-100.0),
+                np.full(len(windows), -100, np.float32),
+                windows.multipliers,
+            )
+        boost = np.clip(self._options.enough_positives / max(windows.positive.sum(), 1), 1, 3)
+        return fit_component(
+            component, windows, self._parts, np.where(windows.positive, boost, 1) * used
+        )
 
     def _start(self) -> None:
         """Roots from the best-fitting windows, against random ones."""
@@ -92,7 +141,9 @@ class LatentTrainer:
             return _joined([positives, [_windows(own, pyramid, image, False) for own in groups]])
 
         seed = int(self._rng.integers(2**32))
-        windows = _joined(list(self._examples.map(gather, self._sources, "first roots")))
+        windows = _joined(
+            list(self._examples.map(gather, self._sources, "first roots", objects_only=True))
+        )
         self._keep_used(windows)
         if self._faces == 2:
             self._windows = [
@@ -116,7 +167,7 @@ class LatentTrainer:
 
     def _relabel(self, step: str) -> None:
         """Gives each object the component, the side and the placement that suit it best."""
-        search = _core.StarSearch(self.model())
+        search = _core.StarSearch(self._model(self._components))
 
         def place(image: TrainingImage, pyramid: _core.Pyramid) -> list[Windows]:
             return self._positives(
@@ -124,17 +175,23 @@ class LatentTrainer:
             )
 
         self._windows = [windows[~windows.positive] for windows in self._windows]
-        self._keep_used(_joined([*self._examples.map(place, self._sources, step), self._windows]))
+        self._keep_used(
+            _joined(
+                [*self._examples.map(place, self._sources, step, objects_only=True), self._windows]
+            )
+        )
 
     def _mine(self, step: str, batch: int) -> None:
         """Adds the hard negatives of the next few images."""
-        search = _core.StarSearch(self.model())
+        search = _core.StarSearch(self._model(self._components))
+        batch = self._examples.affordable(self._to_mine, batch)
         images = self._to_mine[:batch]
         self._to_mine = self._to_mine[batch:] + images
         quota = math.ceil(self._options.new_negatives / len(images))
 
         def mine(image: TrainingImage, pyramid: _core.Pyramid) -> list[Windows]:
-            found = search.search(pyramid, self._parts.hard_margin, pre_nms_iou=0.5)
+            most = 10 * quota + 100 * len(image.truth)
+            found = search.search(pyramid, self._parts.hard_margin, pre_nms_iou=0.5, most=most)
             hard = np.flatnonzero(self._is_background(image, found.boxes))
             groups = self._by_component(found, hard, self._faces, quota)
             return [_windows(own, pyramid, image, False) for own in groups]
@@ -153,29 +210,41 @@ class LatentTrainer:
         faces: int,
         reward: float,
     ) -> list[Windows]:
-        objects, count = image.truth.objects, len(self._components)
+        objects, count = image.truth.objects, len(self._components) // self._kinds
         found = search.match(pyramid, objects, self._options.match_iou, reward)
         worth = (found.margins + reward * image.nearest_objects(found.boxes)[0]).reshape(
             len(objects), count * faces
         )
         best = np.arange(len(objects)) * count * faces + worth.argmax(axis=1)
         groups = self._by_component(found, best[np.isfinite(found.margins[best])], faces)
-        return [_windows(own, pyramid, image, True) for own in groups]
+        windows = [_windows(own, pyramid, image, True) for own in groups]
+        for i in range(1, len(windows), 2) if self._kinds == 2 else ():
+            # A large object's root shows how it would look if it were small.
+            large, size = windows[i - 1], self._components[i].root.size
+            roots = replace(
+                large, cells=large.cells[:, :size], displacements=large.displacements[:, :0]
+            )
+            windows[i] = Windows.join([windows[i], roots])
+        return windows
 
     def _by_component(
         self, found: _core.Candidates, chosen: Array, faces: int, most: int | None = None
     ) -> list[_core.Candidates]:
         """Each of the search's components is one of `faces` mirror images of ours."""
-        owners = found.components[chosen] // faces
+        owners = found.components[chosen] // faces * self._kinds + found.rigid[chosen]
         return [found.take(chosen[owners == i][:most]) for i in range(len(self._components))]
 
     def _keep_used(self, windows: list[Windows]) -> None:
         """Drops the components that no object chose."""
-        used = [i for i, group in enumerate(windows) if group.positive.any()]
+        kinds = self._kinds
+        used = [
+            i for i in range(len(windows)) if windows[i // kinds * kinds + kinds - 1].positive.any()
+        ]
         if not used:
             raise PartwiseError(
-                f"no window fits any box of {self._examples.label!r}: they are too thin or small "
-                "for their images; draw them larger, or leave the class out with --classes"
+                f"no window fits any box of {self._examples.title}: they are too thin or small "
+                "for their images or for --min-size; draw them larger, or leave the class out with "
+                "--classes"
             )
         self._components = [self._components[i] for i in used]
         self._windows = [windows[i] for i in used]
@@ -183,34 +252,26 @@ class LatentTrainer:
     def _fit(self) -> None:
         _core.release_freed_memory()
         pairs = zip(self._components, self._windows, strict=True)
-        fits = list(map_in_order(lambda pair: fit_component(*pair, self._parts), pairs))
+        fits = list(map_in_order(lambda pair: self._fit_one(*pair), pairs))
         for index, fit in enumerate(fits):
             windows = replace(self._windows[index], multipliers=fit.multipliers)
             hardness = np.where(windows.positive, np.inf, fit.margins)
             kept = windows.positive.sum() + self._options.kept_negatives
             hardest = np.argsort(-hardness, kind="stable")[:kept]
-            self._windows[index] = windows = windows[hardest]
-            self._components[index] = _pruned(
-                fit.component, windows, hardness[hardest], self._parts.hard_margin
-            )
+            self._windows[index] = windows[hardest]
+            self._components[index] = self._pruned(fit.component, index, self._parts.hard_margin)
+
+    def _pruned(self, component: Component, index: int, margin: float) -> Component:
+        windows = self._windows[index]
+        if not component.parts or len(windows) < 20:
+            return component
+        some = windows[np.arange(0, len(windows), 1 + len(windows) // 400)]
+        partial = partial_margins(component, some.cells, some.displacements)
+        return pruned_at(component, partial, margin, self._options.cutoff_deviations)
 
     def _is_background(self, image: TrainingImage, boxes: Array) -> Array:
         apart = image.nearest_objects(boxes)[0] < self._options.background_iou
         return apart & ~image.is_doubtful(boxes)
-
-
-def _pruned(component: Component, windows: Windows, margins: Array, hard: float) -> Component:
-    """Cutoffs that nearly all objects and most hard negatives pass."""
-    if not component.parts:
-        return component
-    near = np.flatnonzero(margins > hard)
-    some = windows[near[:: 1 + len(near) // 500]]
-    partial = partial_margins(component, some.cells, some.displacements)
-    # Where no negative is hard, the objects' own partial margins leave new objects no room.
-    gains = np.quantile(partial[:, -1:] - partial[:, :-1], 0.05, axis=0)
-    return with_cutoffs(
-        component, np.minimum(np.quantile(partial[:, :-1], 0.05, axis=0), hard - gains)
-    )
 
 
 def _windows(
@@ -234,6 +295,7 @@ def _random_boxes(
 ) -> Array:
     windows = np.array([component.window for component in model.components])
     shapes = (windows[:, 2:] - windows[:, :2])[rng.integers(len(windows), size=count)]
-    extents = shapes * model.features.unit(model.first_level) * 2 ** rng.uniform(0, 1.5, (count, 1))
+    sizes = np.sqrt(areas(image.truth.objects).min() / shapes.prod(axis=1, keepdims=True))
+    extents = shapes * sizes * 2 ** rng.uniform(-0.6, 0.9, (count, 1))
     corners = rng.uniform(size=(count, 2)) * (np.array(image.size) - extents)
     return np.hstack([corners, corners + extents])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from partwise.errors import PartwiseError, require_flag, require_whole
+from partwise.errors import PartwiseError, require_flag, require_number, require_whole
 from partwise.learning.mining import MiningOptions
 from partwise.models.types import FeatureSpec, Suppression
 from partwise.parts.options import PartOptions
@@ -15,12 +15,73 @@ _HOG = FeatureSpec(cell=8, interval=4, fine_octaves=1, border=True, colour=True)
 class ImageOptions:
     least_boxes: int = 5
     """Of a class, so that each fold can have one."""
-    most_close_ups: int = 800
-    """Each costs the search of a whole image."""
+    few_photos: int = 2
+    """So few cannot be validated against each other, and are folded by region."""
+    usual_cells: int = 30_000
+    """On an image's finest level. In a batch of images to search, a larger one counts for more."""
+    region_cells: int = 200_000
+    """On a region's finest level. Its pyramid then takes 25 MB, and its rim little time."""
     network_sides: tuple[int, int] = (448, 1344)
     """The least and the most that a backbone is given, in pixels. Its time grows with the area."""
     small_object: int = 28
     """Pixels that a small object should have for the backbone: two tokens."""
+
+
+@dataclass(frozen=True)
+class FamilyOptions:
+    patches: int = 1000
+    """Objects of all classes that are cut out, to compare the classes and to try symmetries."""
+    patches_of_a_class: tuple[int, int] = (20, 250)
+    """The least and the most. Fewer than the least give no template."""
+    most_patches: int = 900
+    """With background, for one family's symmetries, whose time is cubic in them."""
+    likeness: float = 0.55
+    """Chess pieces are linked at 0.6 and more, and a car and a cat at about 0.4."""
+    size_ratio: float = 2.0
+    """Between two classes' medians. The kernel cannot see size, which would tell them apart."""
+    rival_overlap: float = 0.5
+    """Two boxes that overlap more would be scored as the same object."""
+    shared_overlap: float = 0.8
+    """A class that may be overlapped so far often has another class's very box."""
+    mirror_loss: float = 1.25
+    """Mirror images are used unless they multiply the error by this. Where they hold, it falls."""
+    turn_gain: float = 0.85
+    """Quarter turns must cut the error to this. Even upright objects gain a little from them."""
+
+
+@dataclass(frozen=True)
+class CopyOptions:
+    objects: int = 320
+    """In all the copies together. They teach light and size, which few examples can."""
+    turned_objects: int = 1200
+    """The same with quarter turns, each of which is as good as a new example."""
+    per_image: tuple[float, float] = (0.4, 7)
+    """The least and the most. Further copies of one image would show nothing new."""
+    count: tuple[int, int] = (24, 200)
+    """The least and the most. Each has one light, and costs a search."""
+    cells: int = 20_000
+    """On a copy's finest level, at most. Of a larger image, it shows the piece around an object."""
+    variety: float = 1.0
+    """Octaves between the quartiles of the objects' sizes, from which the next three hold in full.
+    Objects that vary less get copies that vary less, or their boxes would loosen."""
+    octaves: float = 0.25
+    """By which their scale may change, which puts each object on the grid of cells in a new way."""
+    stretch: float = 0.3
+    """Octaves by which their aspect may change, as it does with the point of view."""
+    lean: float = 12.0
+    """Degrees by which they may be rotated, which still leaves a box about right."""
+    shrunk_every: int = 3
+    """The rigid octave gets most of its examples from these."""
+    brightness: tuple[float, float] = (0.55, 1.25)
+    """Lamps dim more than they brighten, and brighter images would burn out."""
+    white_balance: float = 0.25
+    """The log of the greatest change in blue, about that between daylight and a warm lamp."""
+    grey_every: int = 8
+    """Enough to tell whether colour is needed, and too few to make the model neglect it."""
+    close_ups_per_image: tuple[float, float] = (0.4, 2)
+    """The least and the most, by how alike in size the objects are."""
+    most_close_ups: int = 300
+    """Each costs a search."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +100,12 @@ class ShapeOptions:
     """With fewer, its filters would be mostly noise."""
     aspect_tolerance: float = 1.3
     """A window this far from a box's aspect still overlaps it by three quarters."""
+    aspect_reach: float = 1.8
+    """A window this far from a box's aspect overlaps it by 0.6, and can barely propose it."""
+    boxes_for_a_shape: int = 4
+    """So many boxes beyond every window's reach get a component of their own."""
+    least_size: float = 4.0
+    """In pixels. A smaller object shows no shape, and its cells would be under a pixel."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +132,14 @@ class LatentOptions:
     """A better model has fewer hard negatives in an image, so the batches grow."""
     most_positives: int = 1000
     """Each round searches their images again."""
+    enough_positives: int = 100
+    """A component with fewer counts each of them for more, in proportion."""
+    cutoff_deviations: float = 1.3
+    """Of a window at the threshold. Those on objects lie well above it, and have neighbours."""
+    gate_deviations: float = 2.8
+    """Below the objects' mean, for the screen of windows with parts. Less loses objects."""
+    screened: float = 0.95
+    """Of the hard windows, what a screen lets through. Neighbours stand in for the others."""
     new_negatives: int = 1000
     """From one batch, for each component; more would be near copies of each other."""
     kept_negatives: int = 2000
@@ -81,26 +156,42 @@ class LatentOptions:
 class KernelStageOptions:
     pre_nms_iou: float = 0.65
     """Windows that overlap a better one more are not rescored; the offsets make up for them."""
-    per_image: int = 40
+    per_image: int = 28
     """Proposals to let through. Rescoring them is much of detection's time."""
-    per_object: int = 10
+    rigid_per_image: int = 10
+    """Further ones from the rigid octave, which has most of the windows and few of the objects."""
+    per_object: int = 4
     """Further ones, so that a crowded image's objects do not displace each other."""
+    overdraft: float = 3.0
+    """A quota may be exceeded so many times, where objects would otherwise be lost."""
     per_close_up: int = 30
     """The best, so that close-ups do not outnumber the real background."""
     least_min_margin: float = -1.4
     """Below this the linear stage's cutoffs have dropped most windows anyway."""
     positive_iou: float = 0.62
     """Proposals that overlap an object this much are its examples. Less loosens the boxes."""
-    negative_iou: float = 0.35
+    negative_iou: float = 0.4
     """Those between the two are neither, since the offsets may yet make hits of them."""
-    regression_iou: float = 0.5
-    """From this overlap a proposal shows enough of its object to learn offsets from."""
     cost: float = 1.0
     """The SVM's C. Labels are often incomplete, so no example may count for much."""
+    class_gap: float = 1.5
+    """Between the margins of an object's class and the others. Doubt between two costs half."""
+    rarity_bonus: float = 0.3
+    """Margin for a class, times the log of its rarity. Doubt would favour the common one."""
+    rigid_penalty: float = 0.8
+    """Off the margin of a rigid window, so that it yields to one of a size that was labelled."""
+    usual_fraction: float = 0.3
+    """The penalty falls to nothing as this fraction of the user's own positives become rigid."""
+    centres: int = 2000
+    """Positives that become support vectors; for a family, up to twice as many."""
+    examples_for_a_centre: int = 5
+    """The regressions learn from so many more, at no cost to detection."""
+    most_negatives: int = 30_000
+    """That the SVM's mining scores in each round. They would add few kinds of mistake."""
     ridge: float = 1.0
     """Of the offsets' regression, which keeps it from learning the labels' jitter."""
     most_examples: int = 1500
-    """For each of the PCA, the SVM's positives and the regression, whose time is cubic in them."""
+    """For the PCA, which more would not change."""
     headroom: float = 1.25
     """Vectors are kept in bytes at scales from a sample, which others may exceed by this factor."""
     mining: MiningOptions = field(default_factory=MiningOptions)
@@ -114,20 +205,31 @@ class CalibrationOptions:
     )
     """The usual one; two for objects that overlap; and one for objects that never touch."""
     gain_to_switch: float = 0.003
-    """In AP50. A smaller gain over the first rule is chance."""
+    """In AP. A smaller gain over the first rule is chance."""
+    borrowed_hits: int = 10
+    """A class with so many hits has a sigmoid halfway between its own and its family's."""
+    votings: tuple[float, ...] = (0.5, 0.65, 0.75)
+    """The overlaps from which a dropped box has a say. Tight boxes do best with a high one."""
+    f1_for_counts: float = 0.015
+    """What the threshold may lose of F1, whose peak is flat, so as not to undercount."""
+    own_rule: int = 100
+    """A class with fewer objects takes the rule that is best for its family."""
     kept_ranks: int = 5000
     """Detections out of fold that the file keeps, which are enough to draw its curves."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
-    mirror: bool = True
-    rotations: int = 1
+    mirror: bool | None = None
+    rotations: int | None = None
+    min_size: float | None = None
     stretch: bool = False
     backbone: Any = None
     memory_mb: int = 800
     seed: int | None = 0
     images: ImageOptions = ImageOptions()
+    families: FamilyOptions = FamilyOptions()
+    copies: CopyOptions = CopyOptions()
     shapes: ShapeOptions = ShapeOptions()
     alignment: RotationOptions = RotationOptions()
     parts: PartOptions = field(default_factory=PartOptions)
@@ -136,11 +238,15 @@ class TrainingOptions:
     calibration: CalibrationOptions = CalibrationOptions()
 
     def __post_init__(self) -> None:
-        require_whole("rotations", self.rotations, 1, 72)
+        if self.rotations is not None:
+            require_whole("rotations", self.rotations, 1, 72)
+        if self.min_size is not None:
+            require_number("min_size", self.min_size, 1, 100_000)
         require_whole("memory_mb", self.memory_mb, 0, 2**30)
-        require_flag("mirror", self.mirror)
+        if self.mirror is not None:
+            require_flag("mirror", self.mirror)
         require_flag("stretch", self.stretch)
-        if self.backbone is not None and self.rotations > 1:
+        if self.backbone is not None and (self.rotations or 1) > 1:
             raise PartwiseError(
                 "a backbone's maps cannot be rotated; leave out rotations or backbone"
             )

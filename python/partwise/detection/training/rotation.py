@@ -15,7 +15,6 @@ from partwise._util.arrays import Array
 from partwise._util.progress import track
 from partwise._util.threads import map_in_order
 from partwise.data.boxes import sides
-from partwise.detection.evaluation import Truth
 from partwise.detection.training.examples import TrainingImage
 from partwise.detection.training.options import RotationOptions
 from partwise.features import hog
@@ -40,7 +39,6 @@ def rotate_upright(
         own = slice(first, first := first + len(image.truth.boxes))
         for rotation in range(rotations):
             angle = 360 * rotation / rotations
-            size = _core.rotated_size(*image.size, angle)
             bounds = _core.rotate_boxes(image.truth.boxes, *image.size, angle)
             centres = (bounds[:, :2] + bounds[:, 2:]) / 2
             boxes = np.hstack([centres - upright[own] / 2, centres + upright[own] / 2])
@@ -48,14 +46,14 @@ def rotate_upright(
             alike = likeness[own, step] > options.looks_upright * likeness[own].max(axis=1)
             ignored = image.truth.ignored | (nearest[own] != rotation)
             kept = alike | image.truth.ignored | ~ignored
-            truth = Truth(boxes[kept], ignored[kept], image.truth.crowd[kept])
-            rotated.append(replace(image, index=len(rotated), size=size, truth=truth, angle=angle))
+            truth = replace(image.truth, boxes=boxes, ignored=ignored)[kept]
+            rotated.append(replace(image, truth=truth, angle=angle))
     return rotated
 
 
 def _views(image: TrainingImage, options: RotationOptions) -> Array:
     """Objects x steps x features: each object's HOG, rotated clockwise by each step."""
-    picture, steps, side = to_picture(image.source.image), options.steps, options.patch
+    picture, steps, side = to_picture(image.region.image), options.steps, options.patch
     views = np.zeros(
         (len(image.truth.boxes), steps, (side // options.cell - 2) ** 2 * 31), np.float32
     )

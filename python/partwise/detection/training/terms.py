@@ -1,5 +1,7 @@
 """The terms of a detector's structure kernel."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from partwise.models.types import StarModel, View
@@ -16,7 +18,11 @@ def detector_terms(model: StarModel) -> list[Term]:
     return [
         *backbone_terms(model.features, shape),
         Term("root", grid(shape, cells=80, zoom=1.1), weight=1.0, components=112),
-        colour_term(grid(shape, cells=64, zoom=1.4), weight=0.5),
+        # The pattern of colours is much the same in any light, and the colours themselves are not.
+        replace(colour_term(grid(shape, cells=64, zoom=1.4), weight=0.5), relative=True),
+        replace(
+            colour_term(grid(shape, cells=9, zoom=1.4), weight=0.25), components=12, name="tint"
+        ),
         Term("surroundings", grid(shape, cells=36, zoom=2.0), weight=0.4, components=64),
         *(
             Term(f"part {i + 1}", grid(own, cells=25, part=i), weight=1 / count, components=48)

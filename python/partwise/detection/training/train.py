@@ -2,76 +2,132 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from partwise._util.clusters import distribute
-from partwise.data.boxes import is_usable
+from partwise.data.boxes import areas, is_usable
 from partwise.data.dataset import Dataset, require_classes
-from partwise.detection.training.calibration import calibrate
-from partwise.detection.training.examples import Examples, make_close_ups, training_images
+from partwise.detection.training.augmentation import make_close_ups, make_copies
+from partwise.detection.training.calibration import Calibrated, calibrate, needs_colour, validate
+from partwise.detection.training.examples import Examples, training_images
+from partwise.detection.training.families import group_classes, rival_overlaps
 from partwise.detection.training.images import Size, TrainingSet, prepare
 from partwise.detection.training.kernel_stage import fit_kernel_stage
 from partwise.detection.training.latent import LatentTrainer
 from partwise.detection.training.options import TrainingOptions
+from partwise.detection.training.patches import sample_patches
+from partwise.detection.training.regions import cut_into_regions
 from partwise.detection.training.rotation import rotate_upright
-from partwise.detection.training.shapes import blank_model
+from partwise.detection.training.symmetry import Symmetry, find_symmetry
 from partwise.errors import PartwiseError, as_list, counted, listing, warn
 from partwise.images.pixels import image_size
-from partwise.models.types import ClassModel
+from partwise.models.types import Family
 from partwise.parts.initialisation import with_part_levels
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What one family is to be."""
+
+    names: list[str]
+    rival_overlaps: list[float]
+    symmetry: Symmetry
 
 
 def train_classes(
     data: Dataset, classes: Sequence[str] | None, options: TrainingOptions
-) -> list[ClassModel]:
+) -> tuple[list[Family], list[str]]:
+    """The families, and their classes in the order that was asked for."""
     given = [] if classes is None else [classes] if isinstance(classes, str) else classes
-    names = list(map(str, as_list("classes", given)))
-    require_classes(data.source, names, data.classes)
+    asked = list(map(str, as_list("classes", given)))
+    require_classes(data.source, asked, data.classes)
     sizes = [image_size(sample.image) for sample in data]
-    labels = _trainable(data, sizes, list(dict.fromkeys(names)), options.images.least_boxes)
+    sides = np.sqrt(areas(np.vstack([np.zeros((0, 4)), *(sample.boxes for sample in data)])))
+    if options.min_size and len(sides) and options.min_size > sides.max():
+        raise PartwiseError(
+            f"min_size is {options.min_size:g}, but the largest box has {sides.max():.0f} pixels"
+        )
+    names = _trainable(data, sizes, list(dict.fromkeys(asked)), options.images.least_boxes)
     # BLAS rounds differently on different numbers of threads.
     with threadpool_limits(1, "blas"):
-        return list(distribute(train_class, prepare(data, sizes, labels, options), labels))
+        prepared = prepare(data, sizes, names, options)
+        fits = list(distribute(train_family, prepared, plan_families(prepared, names)))
+    return validate(fits, prepared, _has_background(data, sizes)), names
 
 
-def train_class(data: TrainingSet, label: str) -> ClassModel:
-    options, salt = data.options, zlib.crc32(label.encode(errors="replace"))
+def plan_families(data: TrainingSet, names: list[str]) -> list[Plan]:
+    options, rng = data.options, np.random.default_rng(data.options.seed)
+    # Classes that are not learned still show what a mirror image or a turn would be taken for.
+    others = {label for image in data.images for label in image.sample.labels} - set(names)
+    patches = sample_patches(data.images, [*names, *sorted(others)], options.families, rng)
+    truths = [image.truth(names) for image in data.images]
+    limits = rival_overlaps(truths, len(names), options.families) if len(names) > 1 else np.ones(1)
+    plans = []
+    for members in group_classes(patches, truths, limits, options.families):
+        found = find_symmetry(patches, members, options.families, rng)
+        mirror = found.mirror if options.mirror is None else bool(options.mirror)
+        turns = found.quarter_turns and options.rotations is None and not data.embedding
+        plans.append(
+            Plan([names[i] for i in members], limits[members].tolist(), Symmetry(mirror, turns))
+        )
+    return plans
+
+
+def train_family(data: TrainingSet, plan: Plan) -> Calibrated:
+    options, salt = data.options, zlib.crc32(plan.names[0].encode(errors="replace"))
     rng = np.random.default_rng(None if options.seed is None else [options.seed, salt])
-    searched = images = training_images(data.images, label, rng)
-    if options.rotations > 1:
-        searched = rotate_upright(images, options.rotations, options.alignment, rng)
-    objects = np.concatenate([image.truth.objects for image in searched])
-    blank = blank_model(objects, options.shapes, len(data.embedding.basis) if data.embedding else 0)
-    close_ups = make_close_ups(images, len(searched), options.images.most_close_ups, rng)
-    examples = Examples(label, searched + close_ups, with_part_levels(blank), options.memory_mb)
-    linear = LatentTrainer(examples, blank, options, rng)
-    linear.train()
-    star, fold_models = linear.model(), linear.fold_models()
-    del linear  # Its windows are no small part of the memory.
-    kernel = fit_kernel_stage(examples, fold_models, options, data.shrink, rng)
-    calibration = calibrate(kernel, images, options)
-    features, ranking = replace(star.features, shrink=data.shrink), calibration.ranking
-    ranks = np.column_stack([ranking.scores, ranking.hits]).astype(np.float32)
-    return ClassModel(
-        name=label,
-        star=replace(star, features=features, min_margin=kernel.min_margin),
-        suppression=calibration.suppression,
-        slope=calibration.slope,
-        intercept=calibration.intercept,
-        threshold=calibration.threshold,
-        kernel=kernel.model,
-        validation=ranking.score(calibration.threshold),
-        rotations=options.rotations,
-        stretch=data.stretch,
-        reading=data.reading,
-        embedding=data.embedding,
-        trained_on=data.fingerprints,
-        validation_ranking=ranks[: options.calibration.kept_ranks],
-        point_size=data.point_size,
+    rotations, turns = options.rotations or 1, plan.symmetry.quarter_turns
+    blank = data.blank_model(((i.truth(plan.names), i.size) for i in data.images), turns)
+    regions = cut_into_regions(
+        data.images, plan.names, blank.features.unit(blank.first_level), options.images
     )
+    searched = images = training_images(regions, plan.names, rng)
+    if rotations > 1:
+        searched = rotate_upright(images, rotations, options.alignment, rng)
+        blank = data.blank_model(((image.truth, image.size) for image in searched), turns)
+    copies = make_copies(searched, blank, turns, rotations, options.copies, rng)
+    everything = [*searched, *copies, *make_close_ups(images, blank, options.copies, rng)]
+    examples = Examples(
+        listing(plan.names, 2),
+        [replace(image, index=index) for index, image in enumerate(everything)],
+        len(searched),
+        with_part_levels(blank, rigid=True),
+        options,
+    )
+    linear = LatentTrainer(examples, blank, plan.symmetry.mirror, options, rng)
+    linear.train()
+    star, fold_models = linear.finish(options.kernel)
+    del linear  # Its windows are no small part of the memory.
+    kernel = fit_kernel_stage(examples, star, fold_models, len(plan.names), options, rng)
+    if kernel.side_matters and options.mirror is None:
+        return train_family(data, replace(plan, symmetry=Symmetry(False, turns)))
+    classes, found = calibrate(kernel, images, plan.names, plan.rival_overlaps, options)
+    family = Family(
+        classes=classes,
+        star=star,
+        kernel=kernel.model,
+        rotations=rotations,
+        embedding=data.embedding,
+        quarter_turns=turns,
+        needs_colour=data.in_colour and needs_colour(kernel, examples),
+    )
+    return Calibrated(data.for_originals(family), found)
+
+
+def _has_background(data: Dataset, sizes: list[Size]) -> bool:
+    filled = [
+        areas(sample.boxes).max(initial=0) > 0.8 * width * height
+        for sample, (width, height) in zip(data, sizes, strict=True)
+    ]
+    if cut_out := np.mean(filled) > 0.9:
+        warn(
+            f"{data.source}: each image is one object with no background, so the model cannot "
+            "learn to find objects, nor be validated; train on whole scenes, or train a classifier"
+        )
+    return not cut_out
 
 
 def _trainable(data: Dataset, sizes: list[Size], asked: list[str], least: int) -> list[str]:

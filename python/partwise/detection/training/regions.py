@@ -1,0 +1,112 @@
+"""Labelled regions: the pieces of the user's images that training works on.
+
+An image is one region, unless its features would not fit in memory, or there are too few photos to
+fill the folds. Then it is cut into a grid. Each region has a rim of its neighbours' pixels, so that
+an object on a border is seen whole; it belongs to the region that holds its centre.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise, product
+
+import numpy as np
+
+from partwise._util.arrays import Array
+from partwise._util.disk_cache import DiskCache
+from partwise.data.boxes import clipped, sides
+from partwise.detection.evaluation import Truth
+from partwise.detection.training.images import Size, SourceImage
+from partwise.detection.training.options import ImageOptions
+from partwise.images.pixels import Deferred, ImageLike, read_pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    source: SourceImage
+    image: ImageLike
+    backbone_map: Callable[[], Array] | None
+    bounds: Array
+    """In the source image, with its rim."""
+    core: Array
+    """The same without the rim. It is infinite where the image ends."""
+    group: tuple[int, ...]
+    """Regions of one group share a fold."""
+
+    @property
+    def size(self) -> Size:
+        return tuple(sides(self.bounds[None])[0].tolist())
+
+    def in_source(self, boxes: Array) -> Array:
+        return boxes + np.tile(self.bounds[:2], 2)
+
+    def owns(self, boxes: Array) -> Array:
+        """For boxes in the source image."""
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+        return ((centres >= self.core[:2]) & (centres < self.core[2:])).all(axis=1)
+
+    def truth(self, whole: Truth) -> Truth:
+        """Objects that belong to a neighbour are ignored."""
+        return within(replace(whole, ignored=whole.ignored | ~self.owns(whole.boxes)), self.bounds)
+
+
+def within(truth: Truth, bounds: Array) -> Truth:
+    """For a piece of the image. A box that its edge cuts is ignored, as a crowd is."""
+    boxes = clipped(truth.boxes - np.tile(bounds[:2], 2), tuple(bounds[2:] - bounds[:2]))
+    cut = (sides(boxes) < 0.9 * sides(truth.boxes)).any(axis=1)
+    inside = np.flatnonzero((sides(boxes) > 0).all(axis=1))
+    return replace(truth, boxes=boxes, ignored=truth.ignored | cut, crowd=truth.crowd | cut)[inside]
+
+
+def cut_into_regions(
+    images: Sequence[SourceImage], names: Sequence[str], unit: float, options: ImageOptions
+) -> list[Region]:
+    """`unit` is the side of the finest cells, in pixels."""
+    objects = [image.truth(names).objects for image in images]
+    photos = {image.group for image, own in zip(images, objects, strict=True) if len(own)}
+    few, cache = len(photos) <= options.few_photos, DiskCache()
+    side = unit * math.sqrt(options.region_cells)
+    rim = min(0.7 * sides(np.vstack(objects)).max() + 4 * unit, side / 2)
+    regions: list[Region] = []
+    for image, own in zip(images, objects, strict=True):
+        size = np.array(image.size)
+        grid = np.ceil(size / side) if size.prod() > 1.5 * side**2 else np.ones(2)
+        if few and len(own) > 1:
+            grid = np.maximum(grid, (3, 2) if size[0] > size[1] else (2, 3))
+        if grid.prod() == 1:
+            whole, core = np.r_[0, 0, size], np.inf * np.array([-1, -1, 1, 1])
+            regions.append(
+                Region(image, image.image, image.backbone_map, whole, core, (image.group,))
+            )
+        else:
+            regions += _pieces(image, np.minimum(grid, size).astype(int), rim, few, cache)
+    return regions
+
+
+def _pieces(
+    image: SourceImage, grid: Array, rim: float, own_folds: bool, cache: DiskCache
+) -> Iterator[Region]:
+    pixels = read_pixels(image.image)
+    columns, rows = (
+        pairwise([-np.inf, *np.linspace(0, length, count + 1)[1:-1], np.inf])
+        for length, count in zip(image.size, grid, strict=True)
+    )
+    for number, ((top, bottom), (left, right)) in enumerate(product(rows, columns)):
+        core = np.array([left, top, right, bottom])
+        bounds = clipped(core + rim * np.array([-1, -1, 1, 1]), image.size).astype(int)
+        piece = Deferred(cache.put(pixels[bounds[1] : bounds[3], bounds[0] : bounds[2]]))
+        cells = image.backbone_map and partial(
+            cut_out, image.backbone_map, bounds / (image.size * 2)
+        )
+        yield Region(image, piece, cells, bounds, core, (image.group, number * own_folds))
+
+
+def cut_out(backbone_map: Callable[[], Array], fractions: Array) -> Array:
+    """A network sees every image at one size, so a piece of an image has no finer map."""
+    cells = backbone_map()
+    down, across = (
+        np.linspace(first * count, end * count, 2 * count + 1)[1::2].astype(int)
+        for first, end, count in zip(fractions[1::-1], fractions[:1:-1], cells.shape, strict=False)
+    )
+    return np.ascontiguousarray(cells[down][:, across])
