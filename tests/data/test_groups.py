@@ -63,3 +63,14 @@ def test_a_pattern_names_the_groups(tmp_path):
 def test_only_repeats_with_the_same_boxes_are_left_out():
     boxes = [[[20, 20, 90, 90]]] * 5 + [[[120, 20, 190, 90]]]
     assert SampleGroups(pw.Dataset.of(frames(2), boxes).samples, range(6)).distinct() == [0, 3, 5]
+
+
+def test_parts_that_differ_only_by_a_speck_can_be_split():
+    images = [photo(0).copy() for _ in range(16)]
+    for index, image in enumerate(images):
+        image[50, 60 + index] = 255
+    parts = pw.LabelledImages(images, np.array(["good", "bad"] * 8)).split(0.25)
+    assert [part.classes for part in parts] == [{"bad": 6, "good": 6}, {"bad": 2, "good": 2}]
+    boxed = pw.Dataset.of(images, [[[40, 40, 90, 60]]] * 16)
+    assert [len(part) for part in boxed.split(0.25)] == [12, 4]
+    assert SampleGroups(boxed.samples, range(16)).distinct() == [0, 4, 8, 12]

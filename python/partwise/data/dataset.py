@@ -16,6 +16,7 @@ from partwise.data.doubts import Doubt
 from partwise.data.groups import SampleGroups, named_groups
 from partwise.data.sample import Sample
 from partwise.errors import PartwiseError, as_list, listing, require_number, shown
+from partwise.images.photos import number_in_order
 from partwise.images.pixels import PLAIN, ImageLike, ReadOptions, in_rgb
 
 
@@ -92,6 +93,8 @@ class Dataset(ShownInNotebooks):
         """
         named = named_groups([sample.image for sample in self], self.group)
         photos = SampleGroups(self.samples, named, self.reading).numbers
+        # Where a fixed camera makes all images one group, only their names can tell them apart.
+        photos = photos if len(set(photos)) > 1 else number_in_order(named)
         require_share(test_size, len(set(photos)))
         held = held_out(photos, test_size, generator(random_state))
         return self.subset(np.flatnonzero(~held)), self.subset(np.flatnonzero(held))

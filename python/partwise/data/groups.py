@@ -6,7 +6,7 @@ neighbours only, by a thumbnail of its middling details.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -25,6 +25,8 @@ from partwise.images.pixels import PLAIN, ImageLike, ReadOptions, image_size, pa
 _SIDE = 16
 _NEAR, _REPEAT, _SAME = 0.9, 0.96, 0.9995
 """Correlations of thumbnails: near copies, a photo moved by a few pixels, and one saved twice."""
+_KEPT_REPEAT = 4
+"""One in so many stays, since a thumbnail does not show how the objects themselves differ."""
 _NEIGHBOURS = 8
 _LONGEST_CHAIN = 0.2
 """A video's frames each resemble the next. It is cut into stretches of this fraction of all."""
@@ -62,13 +64,16 @@ class SampleGroups:
         self.numbers = _linked(names, self._thumbnails, partial(self._agree, 0.4, 0.7))
 
     def distinct(self) -> list[int]:
-        """All but the images that only repeat an earlier one, with the same boxes."""
+        """All but most of the images that repeat an earlier one, with the same boxes."""
         kept: dict[int, list[int]] = defaultdict(list)
+        repeats = Counter[int]()
         for index, group in enumerate(self.numbers.tolist()):
             earlier = np.array(kept[group][-_NEIGHBOURS:], int)
             least = _REPEAT if len(self._samples[index].boxes) else _SAME
             alike = earlier[self._thumbnails[earlier] @ self._thumbnails[index] >= least]
-            if not any(self._agree(0.85, 1, index, other) for other in alike):
+            repeated = any(self._agree(0.85, 1, index, other) for other in alike)
+            repeats[group] += repeated
+            if not repeated or repeats[group] % _KEPT_REPEAT == 0:
                 kept[group].append(index)
         return sorted(chain.from_iterable(kept.values()))
 
@@ -125,16 +130,16 @@ def _linked(
         sets.merge(first.setdefault(name, index), index)
         if thumbnail.any():
             sets.merge(first.setdefault(thumbnail.tobytes(), index), index)
-    for likeness, i, k in _similar_pairs(thumbnails, _NEAR):
+    for i, k in _similar_pairs(thumbnails, _NEAR):
         a, b = sets[i], sets[k]
         short = sets.subset_size(a) + sets.subset_size(b) <= _LONGEST_CHAIN * len(names)
         still = thumbnails[a] @ thumbnails[b] >= _NEAR
-        if a != b and (likeness >= _SAME or ((short and agree(i, k)) or (still and agree(a, b)))):
+        if a != b and ((short and agree(i, k)) or (still and agree(a, b))):
             sets.merge(a, b)
     return np.array([sets[index] for index in range(len(names))], int)
 
 
-def _similar_pairs(thumbnails: Floats, least: float) -> Iterator[tuple[float, int, int]]:
+def _similar_pairs(thumbnails: Floats, least: float) -> Iterator[tuple[int, int]]:
     """The most alike first."""
     from scipy.spatial import KDTree
 
@@ -150,4 +155,4 @@ def _similar_pairs(thumbnails: Floats, least: float) -> Iterator[tuple[float, in
     likeness = np.array([rows[i] @ rows[k] for i, k in zip(ours, theirs, strict=True)])
     for n in np.argsort(-likeness, kind="stable"):
         if likeness[n] >= least:
-            yield float(likeness[n]), int(used[ours[n]]), int(used[theirs[n]])
+            yield int(used[ours[n]]), int(used[theirs[n]])
