@@ -51,8 +51,8 @@ FeatureMap reduce_cells(const FeatureMap& map, const Rect& cells, const Matrix& 
   const MatrixOf<std::int8_t> bytes = (basis.leftCols(map.channels) * kSteps)
                                           .array()
                                           .round()
-                                          .max(-127)
-                                          .min(127)
+                                          .max(-127.0F)
+                                          .min(127.0F)
                                           .cast<std::int8_t>();
   std::vector<std::int32_t> weights(bytes.size() / 4);
   std::memcpy(weights.data(), bytes.data(), bytes.size());
