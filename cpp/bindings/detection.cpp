@@ -81,6 +81,7 @@ std::vector<LabelledBox> labelled_from(const Array<double>& boxes,
   for (const auto& flags : {ignored, crowd}) {
     require(!flags || flags->size() == std::ssize(all), "each box needs a flag");
   }
+  out.reserve(all.size());
   for (std::size_t i = 0; i < all.size(); ++i) {
     out.push_back({all[i], ignored && ignored->data()[i], crowd && crowd->data()[i]});
   }

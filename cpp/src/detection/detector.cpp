@@ -123,8 +123,10 @@ Detector::Detector(const std::vector<Family>& families) {
     require_within("stretch", family.stretch, 0, 8192);
     require(family.rotations == 1 || family.star.features.backbone_channels == 0,
             "a backbone map cannot be rotated, so rotations must be 1");
-    families_.push_back({StarSearch(family.star), std::nullopt, family.rotations, family.stretch});
-    if (family.kernel) families_.back().rescorer.emplace(*family.kernel, family.star, count);
+    StarSearch star(family.star);
+    std::optional<Rescorer> rescorer;
+    if (const auto& kernel = family.kernel) rescorer.emplace(*kernel, family.star, count);
+    families_.push_back({std::move(star), std::move(rescorer), family.rotations, family.stretch});
     auto group = std::ranges::find_if(groups_, [&](const std::vector<int>& members) {
       const Family& other = families[members[0]];
       return other.star.features == family.star.features && other.rotations == family.rotations &&

@@ -142,14 +142,16 @@ PARTWISE_INLINE Span best_places(const FarLines& strip, int anchor, Span places)
 /// `budget` counts the places that may still be tried.
 void divide_strip(const FarLines& strip, Span anchors, Span places, std::int64_t& budget) {
   while (places.size() > 4 && anchors.size() > 2) {
-    if ((budget -= places.size()) < 0) return;
+    budget -= places.size();
+    if (budget < 0) return;
     const int middle = (anchors.first + anchors.last) / 2;
     const Span found = best_places<true>(strip, middle, places);
     divide_strip(strip, {anchors.first, middle - 1}, {places.first, found.last}, budget);
     anchors.first = middle + 1;
     places.first = found.first;
   }
-  if ((budget -= std::int64_t{anchors.size()} * places.size()) < 0) return;
+  budget -= std::int64_t{anchors.size()} * places.size();
+  if (budget < 0) return;
   for (int anchor = anchors.first; anchor <= anchors.last; ++anchor) {
     best_places<false>(strip, anchor, places);
   }
