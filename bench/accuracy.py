@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -67,17 +68,17 @@ def small_tasks(material: Path) -> None:
         )
 
 
-def one_run(material: Path, task: str, seed: int) -> list[float]:
+def one_run(material: Path, task: str, seed: int, options: dict[str, Any]) -> list[float]:
     """AP50, AP50:95, the counting bias, the seconds of training, and the file's megabytes."""
     pw.set_threads(1)
     train, test = load_task(material, task.removesuffix("-as-one"))
     if task.endswith("-as-one"):
         train, test = (as_one_class(part) for part in (train, test))
-    detector = pw.Detector(VOC_CLASSES if task == "voc2007" else None, random_state=seed)
+    detector = pw.Detector(VOC_CLASSES if task == "voc2007" else None, random_state=seed, **options)
     training, result = seconds(lambda: detector.fit(train)), detector.evaluate(test)
     surplus, objects = np.sum([(s.count_bias, s.objects) for s in result.classes.values()], axis=0)
     if folder := os.environ.get("MODELS"):
-        detector.save(Path(folder, f"{task}-{seed}.partwise"))
+        detector.save(Path(folder, f"{task}-{options['backbone'] or 'hog'}-{seed}.partwise"))
     return [result.ap50, result.ap, surplus * len(test) / objects, training, file_mb(detector)]
 
 
@@ -85,10 +86,10 @@ def as_one_class(data: pw.Dataset) -> pw.Dataset:
     return pw.Dataset([replace(s, labels=np.full(len(s.labels), "any", object)) for s in data])
 
 
-def all_tasks(material: Path, tasks: list[str], seeds: int) -> None:
+def all_tasks(material: Path, tasks: list[str], seeds: int, **options: Any) -> None:
     header("Task", "AP50", "AP50:95", "Counting bias", "Training, s", "File, MB", "AP50 by seed")
     for task in tasks:
-        runs = np.array([one_run(material, task, seed) for seed in range(seeds)])
+        runs = np.array([one_run(material, task, seed, options) for seed in range(seeds)])
         row(task, *runs.mean(axis=0), runs[:, 0].round(3).tolist())
 
 
@@ -96,12 +97,22 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--tasks", default=",".join(TASKS))
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--backbone")
+    parser.add_argument(
+        "--memory", type=int, default=800, help="more saves time, and no result changes"
+    )
     parser.add_argument("--honesty", action="store_true", help="check folds and scores instead")
     arguments = parser.parse_args()
     if arguments.honesty:
         small_tasks(arguments.material)
     else:
-        all_tasks(arguments.material, arguments.tasks.split(","), arguments.seeds)
+        all_tasks(
+            arguments.material,
+            arguments.tasks.split(","),
+            arguments.seeds,
+            backbone=arguments.backbone,
+            memory_mb=arguments.memory,
+        )
 
 
 if __name__ == "__main__":

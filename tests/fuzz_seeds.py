@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from partwise.models.types import KernelModel, KernelTerm, Projection, Quantised, View
-from support import detector_of, random_star, with_rigid
+from support import detector_of, random_head, random_star, with_rigid
 
 
 def small_kernel():
@@ -34,7 +34,9 @@ if __name__ == "__main__":
         scale_radius=1, min_cells=3.0, image_side=60.0, chosen_level=0, padding=(1, 1)
     )
     regressed = replace(star.components[0], box_regression=np.zeros((4, 7), np.float32))
-    detector_of(replace(star, components=(regressed,))).save(Path(sys.argv[1], "linear"))
+    detector_of(replace(star, components=(regressed,)), edges=random_head(16, ())).save(
+        Path(sys.argv[1], "linear")
+    )
     detector_of(with_rigid(star), kernel=small_kernel(), rotations=2).save(
         Path(sys.argv[1], "kernel")
     )

@@ -14,6 +14,8 @@ from partwise import _core
 from partwise.models.types import (
     ClassModel,
     Component,
+    Convolution,
+    EdgeHead,
     Family,
     FeatureSpec,
     Part,
@@ -109,6 +111,17 @@ def random_star(seed=0, features=None, **settings):
         for r, c in ((4, 3), (3, 5))
     )
     return StarModel(features, components, **{"first_level": 0, "padding": (5, 4), **settings})
+
+
+def random_head(width=48, dilations=(1, 2), grid=7):
+    rng = np.random.default_rng(0)
+
+    def layer(rows, columns, dilation=0):
+        weights, bias = rng.normal(0, rows**-0.5, (rows, columns)), rng.normal(0, 0.1, columns)
+        return Convolution(weights.astype(np.float32), bias.astype(np.float32), dilation)
+
+    layers = layer(56, width), *(layer(9 * width, width, d) for d in dilations), layer(width, 16)
+    return EdgeHead(grid, 1.5, np.full(56, 40, np.float32), np.full(56, 0.02, np.float32), layers)
 
 
 def detector_of(star, name="thing", **more):

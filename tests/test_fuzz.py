@@ -215,7 +215,7 @@ def test_any_arguments_to_the_bindings(first, second, other, whole, real):
         lambda: _core.rotate_back(first, whole, 3, real),
         lambda: _core.feature_maps(image, FeatureSpec(8, 2), [whole], 32),
         lambda: _core.feature_maps(
-            (image, other), FeatureSpec(4, 2, backbone_channels=4), [0, 5], 36
+            (image, [other]), FeatureSpec(4, 2, backbone_channels=4), [0, 5], 36
         ),
         lambda: _core.FilterBank(FeatureSpec(8, 2), [other]).pool(image, [0]),
         lambda: _core.fit_kernel_svm(first, vector, vector * real, vector, SolverOptions(0.1)),

@@ -180,13 +180,50 @@ def window_margin(star, levels, component, level, x, y):
     return total
 
 
-def resample_cells(cells, shape, steps):
+def resample_cells(cells, shape, steps, origins=(0, 0)):
     """The mean over each output cell, or over one input cell's width; the edges go on."""
 
-    def weights(count, length, step):
-        centres, half = (np.arange(count)[:, None] + 0.5) * step, max(step, 1) / 2
+    def weights(count, length, step, origin):
+        centres, half = origin + (np.arange(count)[:, None] + 0.5) * step, max(step, 1) / 2
         edges = np.r_[-np.inf, 1:length, np.inf]
         return np.diff(np.clip(edges, centres - half, centres + half)) / (2 * half)
 
-    down, across = map(weights, shape, cells.shape, steps)
+    down, across = map(weights, shape, cells.shape, steps, origins)
     return np.einsum("yi,xj,ijc->yxc", down, across, cells)
+
+
+def edge_votes(head, crop):
+    """In cells from the crop's middle, as cells x 4: their places, their votes and their shares."""
+    grid = head.grid
+    values = (crop.reshape(grid, grid, -1) - head.centre.astype(float)) * head.scale
+    for layer in head.layers:
+        if d := layer.dilation:
+            padded = np.pad(values, ((d, d), (d, d), (0, 0)))
+            taps = [padded[y:, x:][:grid, :grid] for y in (0, d, 2 * d) for x in (0, d, 2 * d)]
+            values = values + np.dstack(taps) @ layer.weights + layer.bias
+        else:
+            values = values @ layer.weights + layer.bias
+        values = values if layer is head.layers[-1] else np.maximum(values, 0)
+    y, x = np.indices((grid, grid)).reshape(2, -1) + 0.5 - grid / 2
+    places, values = np.column_stack([x, y, x, y]), values.reshape(grid**2, -1)
+    weights = np.exp(values[:, :4] - (places - SIDES * grid / head.zoom) ** 2 / 4)
+    return places, places + values[:, 4:8], weights / weights.sum(axis=0)
+
+
+SIDES = np.array([-0.5, -0.5, 0.5, 0.5])
+
+
+def edge_offsets(head, crop):
+    _, votes, shares = edge_votes(head, crop)
+    return (votes * shares).sum(axis=0) * head.zoom / head.grid - SIDES
+
+
+def edge_loss(head, crop, target):
+    def smooth(miss):
+        return np.where(np.abs(miss) < 0.1, miss**2 / 0.2 + 0.05, np.abs(miss))
+
+    places, votes, shares = edge_votes(head, crop)
+    wanted = (target + SIDES) * head.grid / head.zoom
+    near = (np.abs(places - wanted) < 2) / (4 * head.grid)
+    overall = smooth((votes * shares).sum(axis=0) - wanted)
+    return overall.sum() + ((shares + near) * smooth(votes - wanted)).sum()

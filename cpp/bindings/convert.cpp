@@ -6,12 +6,18 @@ namespace partwise::python {
 
 ImageView image_from(py::handle frame) {
   if (py::isinstance<py::tuple>(frame)) {
-    const auto [pixels, map] = frame.cast<std::pair<py::object, py::object>>();
-    using Bytes = py::array_t<std::uint8_t, py::array::c_style>;
-    require(py::isinstance<Bytes>(map), "a backbone map must be a contiguous array of uint8");
-    ImageView view = image_from(pixels);
-    const ImageView cells = image_from(map);
-    view.backbone = {static_cast<const std::uint8_t*>(cells.data), cells.size, cells.channels};
+    const auto items = frame.cast<py::tuple>();
+    ImageView view = image_from(items[0]);
+    for (int rotation = 0; rotation + 1 < std::ssize(items); ++rotation) {
+      require(py::isinstance<py::list>(items[rotation + 1]), "backbone maps must come in a list");
+      for (const py::handle map : items[rotation + 1]) {
+        using Bytes = py::array_t<std::uint8_t, py::array::c_style>;
+        require(py::isinstance<Bytes>(map), "a backbone map must be a contiguous array of uint8");
+        const ImageView cells = image_from(map);
+        view.backbone.push_back(
+            {static_cast<const std::uint8_t*>(cells.data), cells.size, cells.channels, rotation});
+      }
+    }
     return view;
   }
   require(py::isinstance<py::array>(frame), "pixels must be an array");

@@ -24,7 +24,8 @@ auto without_gil(Work work) {
   return work();
 }
 
-/// For an array of rows x columns x channels, of uint8 or float32; or for that and a backbone map.
+/// For an array of rows x columns x channels, of uint8 or float32; or for a tuple of that
+/// and, for each rotation of the image, a list of backbone maps.
 ImageView image_from(py::handle frame);
 std::span<const Box> boxes_from(const Array<double>& boxes);
 Array<double> to_array(std::span<const Box> boxes);
@@ -71,6 +72,7 @@ class Node {
 void bind_features(py::module_& module);
 void bind_search(py::module_& module);
 void bind_detection(py::module_& module);
+void bind_edges(py::module_& module);
 void bind_learning(py::module_& module);
 void bind_classification(py::module_& module);
 

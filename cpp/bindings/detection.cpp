@@ -54,6 +54,10 @@ Array<double> for_each_box(const Array<double>& first, const Array<double>& seco
   return to_array(out);
 }
 
+Array<std::int64_t> indices_of(const std::vector<Survivor>& kept) {
+  return column(kept, [](const Survivor& one) { return static_cast<std::int64_t>(one.index); });
+}
+
 /// The survivors' indices, and their boxes.
 py::tuple postprocessed(const Array<double>& boxes, const Array<float>& margins,
                         const Array<int>& rotation_indices, std::pair<int, int> size, int rotations,
@@ -68,9 +72,7 @@ py::tuple postprocessed(const Array<double>& boxes, const Array<float>& margins,
   const std::vector<Survivor> kept =
       postprocess(windows, {size.first, size.second}, rotations,
                   {calibration.first, calibration.second}, tree::suppression(Node(rule)));
-  return py::make_tuple(
-      column(kept, [](const Survivor& one) { return static_cast<std::int64_t>(one.index); }),
-      boxes_of(kept));
+  return py::make_tuple(indices_of(kept), boxes_of(kept));
 }
 
 std::vector<LabelledBox> labelled_from(const Array<double>& boxes,
@@ -115,6 +117,9 @@ void bind_detection(py::module_& module) {
       .def("detect", detect, py::arg("pixels"), py::arg("options"),
            py::arg("keep_evidence") = false, py::arg("tile_cells") = py::none());
   module.def("postprocess", postprocessed);
+  module.def("suppress_in_order", [](const Array<double>& boxes) {
+    return indices_of(suppress_in_order(boxes_from(boxes)));
+  });
   module.def("suppress_rivals", [](const Array<double>& boxes, const Array<int>& labels,
                                    const std::vector<double>& limits) {
     return column(suppress_rivals(boxes_from(boxes),

@@ -1,4 +1,5 @@
 #include "convert.h"
+#include "partwise/backbone.h"
 #include "partwise/rotation.h"
 #include "runtime/require.h"
 
@@ -63,6 +64,18 @@ std::vector<Array<float>> feature_maps(py::handle pixels, py::handle spec_object
   return maps;
 }
 
+ByteMatrix fused(const std::vector<Array<float>>& arrays, const std::vector<double>& shifts,
+                 const Vector& offsets, int width, int height) {
+  std::vector<NetworkMap> maps;
+  for (const Array<float>& one : arrays) {
+    require(one.ndim() == 3 && one.size() > 0 && one.shape(2) == offsets.size(),
+            "a map must be rows x columns x channels");
+    const Size size = {static_cast<int>(one.shape(1)), static_cast<int>(one.shape(0))};
+    maps.push_back({one.data(), size, shifts.at(maps.size())});
+  }
+  return without_gil([&] { return fuse_maps(maps, offsets, {width, height}); });
+}
+
 }  // namespace
 
 void bind_features(py::module_& module) {
@@ -75,8 +88,9 @@ void bind_features(py::module_& module) {
     const Size canvas = Rotation({width, height}, degrees).canvas();
     return std::pair(canvas.width, canvas.height);
   });
+  module.def("fuse_maps", fused);
   module.def("feature_maps", feature_maps);
-  module.def("mirrored_channel", FeatureSpec::mirrored);
+  module.def("mirrored_channel", [](int channel) { return FeatureSpec().mirrored(channel); });
 }
 
 }  // namespace partwise::python

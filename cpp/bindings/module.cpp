@@ -19,6 +19,7 @@ PYBIND11_MODULE(_core, module) {
   partwise::python::bind_features(module);
   partwise::python::bind_search(module);
   partwise::python::bind_detection(module);
+  partwise::python::bind_edges(module);
   partwise::python::bind_learning(module);
   partwise::python::bind_classification(module);
 }

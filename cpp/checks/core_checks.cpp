@@ -50,7 +50,7 @@ std::vector<double> values_of(const Matrix& matrix) {
 void check_images(ModelFile file, Results& results) {
   const ByteMatrix pixels = two_discs(), map = (noise(5, 7 * 8, 2) * 127).cast<std::uint8_t>();
   const ImageView image = {pixels.data(), kImage, 3, false,
-                           pixels.cols(), 3,      1, {map.data(), {7, 5}, 8}};
+                           pixels.cols(), 3,      1, {{map.data(), {7, 5}, 8}}};
   const auto detect = [&](const std::string& name, const DetectOptions& options) {
     for (const Detection& found : Detector(file.classes).detect(image, options)) {
       results[name].insert(results[name].end(),
@@ -67,6 +67,26 @@ void check_images(ModelFile file, Results& results) {
   const std::vector<int> levels = {1, 2};
   results["pool"] = values_of(bank.pool(image, levels));
   results["describe"] = values_of(bank.describe(image, levels));
+}
+
+void check_edges(Results& results) {
+  const ByteMatrix pixels = two_discs();
+  const Pixels image = to_pixels({pixels.data(), kImage, 3, false, pixels.cols(), 3, 1});
+  std::vector<Box> boxes = {{18, 24, 63, 58}, {90, 50, 120, 90}};
+  const auto layer = [](int rows, int columns, int dilation) {
+    return Convolution{(noise(rows, columns, rows).array() - 0.5F) / 8, Vector::Zero(columns),
+                       dilation};
+  };
+  const EdgeHead blank = {7,
+                          1.5F,
+                          Vector::Constant(kCropChannels, 40),
+                          Vector::Constant(kCropChannels, 0.03F),
+                          {layer(kCropChannels, 48, 0), layer(9 * 48, 48, 2), layer(48, 16, 0)}};
+  const EdgeHead head = fit_edge_head(blank, edge_crops(image, boxes, blank.grid, blank.zoom),
+                                      noise(2, 4, 8) / 10, std::vector{0, 1, 0, 1}, {.batch = 2});
+  EdgeRefiner(head).refine(image, boxes);
+  for (const Box& box : boxes)
+    results["edges"].insert(results["edges"].end(), {box.x1 / 5, box.y2 / 5});
 }
 
 void check_kernels(Results& results) {
@@ -99,6 +119,7 @@ void check_kernels(Results& results) {
 Results compute(const char* model) {
   Results results;
   check_images(read_model_file(model), results);
+  check_edges(results);
   check_kernels(results);
   return results;
 }

@@ -44,6 +44,11 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 and "\n" not in text else f"of the type {type(value).__name__}"
 
 
+def first_line(error: Exception) -> str:
+    """Of another library's error, for a message."""
+    return str(error).strip().partition("\n")[0][:200]
+
+
 def counted(count: int, noun: str) -> str:
     """'1 box', '2 boxes'."""
     return f"{count} {noun}" + ("" if count == 1 else "es" if noun[-1] in "sx" else "s")

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "partwise/edges.h"
 #include "partwise/rescorer.h"
 #include "partwise/search.h"
 
@@ -18,7 +19,7 @@ struct DetectOptions {
   std::optional<float> overlap;
   /// The linear stage scores every window with every part, in floating point.
   bool exhaustive = false;
-  bool regress_boxes = true;  ///< False leaves out an imported model's box regression.
+  bool regress_boxes = true;  ///< False leaves out box regression and edge heads.
   /// An image is searched in tiles where a level would have more cells. It changes no result.
   int tile_cells = 1 << 19;
   bool keep_evidence = false;
@@ -51,6 +52,7 @@ class Detector {
     StarSearch star;
     std::optional<Rescorer> rescorer;
     int rotations, stretch;
+    std::optional<EdgeRefiner> refiner;
   };
   struct Class : ClassModel {
     int family, member;

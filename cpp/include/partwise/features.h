@@ -29,7 +29,7 @@ struct FeatureSpec {
   bool colour = false;
   /// Shares each vote between the two nearest directions.
   bool soft_bins = false;
-  /// Channels, after the others, that are resampled from the image's backbone map.
+  /// Channels, after the others, that are resampled from the first of a backbone map's.
   int backbone_channels = 0;
   /// False leaves only the backbone channels.
   bool hog = true;
@@ -43,8 +43,8 @@ struct FeatureSpec {
   /// 31 of HOG, one that is 1 in padding only, and those of colour.
   [[nodiscard]] int hog_channels() const { return !hog ? 0 : colour ? 36 : 32; }
   [[nodiscard]] int channels() const { return hog_channels() + backbone_channels; }
-  /// The channel that takes this one's place when a map with HOG is flipped left to right.
-  [[nodiscard]] static int mirrored(int channel);
+  /// The channel that takes this one's place when a map is flipped left to right.
+  [[nodiscard]] int mirrored(int channel) const;
   /// Pixels of the original image in one cell of `level`.
   [[nodiscard]] double unit(int level) const;
   /// The number of cells on each side of `level`, for an image of `size`.

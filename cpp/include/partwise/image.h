@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "partwise/planes.h"
 
@@ -16,6 +17,7 @@ struct BackboneMap {
   const std::uint8_t* data = nullptr;
   Size size;
   int channels = 0;
+  int rotation = 0;  ///< Of the image, for a family that searches at several. Counted from 0.
 };
 
 /// Someone else's grey or RGB pixels: bytes, or floats in 0..255. Strides count bytes and may be
@@ -26,22 +28,26 @@ struct ImageView {
   int channels = 3;
   bool floats = false;
   std::ptrdiff_t row_stride = 0, pixel_stride = 0, channel_stride = 0;
-  BackboneMap backbone;
+  std::vector<BackboneMap> backbone;  ///< Of the image at several scales, the finest first.
 };
 
 /// An image of `size`, or a rectangle of it, with one plane for each channel.
 struct Pixels {
   Size size;
   Planes planes;
-  BackboneMap backbone;
+  std::vector<BackboneMap> backbone;
 };
 
+/// With the backbone maps of the upright image.
 Pixels to_pixels(const ImageView& image);
+std::vector<BackboneMap> maps_at(const ImageView& image, int rotation);
 
 /// round(side * scale) on each axis, and at least 1.
 Size scaled(Size size, double scale);
 
 /// The area average of a whole image, as floats from 0 to `white`. Enlarging interpolates linearly.
 Pixels resize(const Pixels& image, Size size, float white = 255);
+/// The same for a `piece`, without backbone maps. Beyond the image, its edges go on.
+Pixels resize_piece(const Pixels& image, const Box& piece, Size size);
 
 }  // namespace partwise

@@ -120,6 +120,29 @@ struct KernelModel {
   Vector intercepts;
 };
 
+/// A layer of an edge head. All but the last end in a ReLU.
+struct Convolution {
+  Matrix weights;  ///< (taps x inputs) x outputs. The outputs are a multiple of 16.
+  Vector bias;
+  /// 0 reads one cell. Others read 3 x 3 cells so far apart, and add their input to their output.
+  int dilation = 0;
+
+  [[nodiscard]] int taps() const { return dilation > 0 ? 9 : 1; }
+};
+
+/// Refines a box from a crop around it; see edges.h.
+struct EdgeHead {
+  int grid = 12;         ///< Cells on each side of the crop.
+  float zoom = 1.5F;     ///< The crop's sides as a multiple of the box's.
+  Vector centre, scale;  ///< They standardise each channel of the crop.
+  /// The last one's first four outputs are the edges' weights, and the next four their offsets.
+  std::vector<Convolution> layers;
+  float trust = 1;  ///< The fraction of the way that an edge is moved.
+
+  /// Throws std::invalid_argument if a value is out of range.
+  void validate() const;
+};
+
 /// Platt's scaling.
 struct Calibration {
   float slope = 1, intercept = 0;
@@ -154,6 +177,7 @@ struct Family {
   int rotations = 1;  ///< The image is searched at this many angles, evenly spaced.
   /// If not 0, every image is stretched to a square of this side, as the training images were.
   int stretch = 0;
+  std::optional<EdgeHead> edges;
 };
 
 }  // namespace partwise

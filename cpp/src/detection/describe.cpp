@@ -2,9 +2,8 @@
 
 #include <cmath>
 
-#include "features/resample.h"
+#include "features/cell_sampler.h"
 #include "runtime/require.h"
-#include "simd/loops.h"
 
 namespace partwise {
 namespace {
@@ -14,8 +13,9 @@ using Eigen::Index;
 /// Copies a grid of cells, keeping some channels, and flips it left to right if asked.
 class CellCopier {
  public:
-  CellCopier(int first_channel, int channels) : first_(first_channel), sources_(channels) {
-    for (int i = 0; i < channels; ++i) sources_[i] = FeatureSpec::mirrored(first_channel + i);
+  CellCopier(const FeatureSpec& spec, int first_channel, int channels)
+      : first_(first_channel), sources_(channels) {
+    for (int i = 0; i < channels; ++i) sources_[i] = spec.mirrored(first_channel + i);
   }
 
   template <typename Value>
@@ -43,7 +43,10 @@ class CellCopier {
 class CellReader {
  public:
   CellReader(const StarSearch& star, const Pyramid& pyramid, const View& view)
-      : star_(star), pyramid_(pyramid), view_(view), copier_(view.first_channel, view.channels) {}
+      : star_(star),
+        pyramid_(pyramid),
+        view_(view),
+        copier_(pyramid.spec(), view.first_channel, view.channels) {}
 
   void read(const Candidate& candidate, float* out) {
     const Box box = view_.part < 0 ? candidate.box : star_.part_box(candidate, view_.part);
@@ -62,43 +65,18 @@ class CellReader {
                        view_.size.width, bounds.x1, bounds.x2);
     const Taps rows((box.centre_y() - height / 2) / unit, height / unit / view_.size.height, 0,
                     view_.size.height, bounds.y1, bounds.y2);
-    resample_cells(pyramid_.level(level), columns, rows);
-    copier_.copy(resampled_.data(), view_.size, pyramid_.spec().channels(),
+    pyramid_.level(level).read(cells_read(columns, rows),
+                               sampler_.input<std::uint8_t>(columns, rows, spec.channels()));
+    copier_.copy(sampler_.sample(columns, rows, kQuantisedOne).data(), view_.size, spec.channels(),
                  star_.model().components[candidate.component].mirrored, out);
   }
 
  private:
-  void resample_cells(const FeatureMap& map, const Taps& columns, const Taps& rows) {
-    const simd::Loops& loops = simd::loops();
-    const Rect cells = {columns.input_begin(), rows.input_begin(), columns.input_end(),
-                        rows.input_end()};
-    const Index channels = map.channels, row_size = cells.width() * channels;
-    constexpr Index kSpare = simd::kOverreadBytes;
-    bytes_.resize(row_size * cells.height() + kSpare);
-    blended_.resize(row_size + kSpare);
-    resampled_.resize(channels * view_.size.width * view_.size.height + kSpare);
-    map.read(cells, bytes_.data());
-    float* out = resampled_.data();
-    for (int y = 0; y < view_.size.height; ++y) {
-      weights_.assign(rows.weights(y), rows.weights(y) + rows.count(y));
-      for (float& weight : weights_) weight /= kQuantisedOne;
-      loops.blend_rows({&bytes_[(rows.first_input(y) - cells.y1) * row_size], row_size, 0, 1, true},
-                       weights_.data(), rows.count(y), static_cast<int>(row_size), blended_.data(),
-                       0);
-      for (int x = 0; x < view_.size.width; ++x, out += channels) {
-        loops.blend_rows(
-            {&blended_[(columns.first_input(x) - cells.x1) * channels], channels, 0, 1, false},
-            columns.weights(x), columns.count(x), map.channels, out, 0);
-      }
-    }
-  }
-
   const StarSearch& star_;
   const Pyramid& pyramid_;
   View view_;
   CellCopier copier_;
-  std::vector<std::uint8_t> bytes_;
-  std::vector<float> weights_, blended_, resampled_;
+  CellSampler sampler_;
 };
 
 void read_layout(const StarSearch& star, const Candidate& candidate, int index, float* out) {
@@ -178,7 +156,7 @@ WindowFeatures window_features(const StarSearch& star, const Pyramid& pyramid,
   const Index parts = candidates[0].rigid ? 0 : std::ssize(candidates[0].parts);
   WindowFeatures out = {ByteMatrix(std::ssize(candidates), weight_count(candidates[0])),
                         Matrix(std::ssize(candidates), 5 * parts)};
-  const CellCopier copier(0, channels);
+  const CellCopier copier(pyramid.spec(), 0, channels);
   std::vector<std::uint8_t> cells;
   for (Index row = 0; row < out.cells.rows(); ++row) {
     const Candidate& candidate = candidates[row];

@@ -41,10 +41,22 @@ Box unstretched(const Box& box, Size searched, Size image) {
           box.x2 * image.width / searched.width, box.y2 * image.height / searched.height};
 }
 
+/// Two boxes may be drawn to one object, so they are suppressed again.
+std::vector<Survivor> refined(const EdgeRefiner& refiner, const Pixels& image,
+                              const std::vector<Survivor>& survivors, double overlap) {
+  std::vector<Box> boxes(survivors.size());
+  std::ranges::transform(survivors, boxes.begin(), &Survivor::box);
+  refiner.refine(image, boxes);
+  std::vector<Survivor> kept = suppress_in_order(boxes, overlap);
+  for (Survivor& one : kept) one.index = survivors[one.index].index;
+  return kept;
+}
+
 std::vector<Detection> detections_of(const Detector::Stages& family, const Detector::Class& model,
-                                     int label, const ByRotation& candidates, Size original,
-                                     float least_score, const DetectOptions& options) {
-  const Size image = searched_size(family, original);
+                                     int label, const ByRotation& candidates, const Pixels& pixels,
+                                     Size original, float least_score,
+                                     const DetectOptions& options) {
+  const Size image = pixels.size;
   Suppression rule = model.suppression;
   if (options.overlap) rule = {*options.overlap, 1, rule.voting};
   std::vector<ScoredWindow> windows;
@@ -59,12 +71,19 @@ std::vector<Detection> detections_of(const Detector::Stages& family, const Detec
   const auto regress = [&](std::size_t index, const Box& box) {
     return options.regress_boxes ? regress_from_parts(family.star, *sources[index], box) : box;
   };
+  std::vector<Survivor> survivors =
+      postprocess(windows, image, family.rotations, model.calibration, rule, regress);
+  std::erase_if(survivors, [&](const Survivor& one) {
+    return model.calibration.score(windows[one.index].margin) < least_score;
+  });
+  if (family.refiner && options.regress_boxes) {
+    survivors = refined(*family.refiner, pixels, survivors,
+                        options.overlap ? *options.overlap : kSameObject);
+  }
   std::vector<Detection> detections;
-  for (const auto& [index, box] :
-       postprocess(windows, image, family.rotations, model.calibration, rule, regress)) {
+  for (const auto& [index, box] : survivors) {
     const Candidate& candidate = *sources[index];
     const float score = model.calibration.score(candidate.margin);
-    if (score < least_score) break;
     const double angle = degrees_of(windows[index].rotation, family.rotations);
     Detection detection = {.box = unstretched(box, image, original),
                            .label = label,
@@ -121,12 +140,11 @@ Detector::Detector(const std::vector<Family>& families) {
     }
     require_within("rotations", family.rotations, 1, 360);
     require_within("stretch", family.stretch, 0, 8192);
-    require(family.rotations == 1 || family.star.features.backbone_channels == 0,
-            "a backbone map cannot be rotated, so rotations must be 1");
     StarSearch star(family.star);
     std::optional<Rescorer> rescorer;
     if (const auto& kernel = family.kernel) rescorer.emplace(*kernel, family.star, count);
     families_.push_back({std::move(star), std::move(rescorer), family.rotations, family.stretch});
+    if (family.edges) families_.back().refiner.emplace(*family.edges);
     auto group = std::ranges::find_if(groups_, [&](const std::vector<int>& members) {
       const Family& other = families[members[0]];
       return other.star.features == family.star.features && other.rotations == family.rotations &&
@@ -143,21 +161,30 @@ std::vector<Detection> Detector::detect(const ImageView& image,
   require_within("overlap", options.overlap.value_or(0), 0, 1);
   require_within("tile_cells", options.tile_cells, 1024, 1e9);
   const Pixels pixels = to_pixels(image);
+  std::map<int, Pixels> stretched;
+  for (const Stages& family : families_) {
+    if (family.stretch > 0 && !stretched.contains(family.stretch)) {
+      stretched[family.stretch] = resize(pixels, searched_size(family, image.size));
+    }
+  }
+  const auto as_searched = [&](const Stages& family) -> const Pixels& {
+    return family.stretch > 0 ? stretched.at(family.stretch) : pixels;
+  };
   std::vector<ByRotation> candidates(families_.size());
   for (const std::vector<int>& members : groups_) {
     const Stages& first = families_[members[0]];
     const int rotations = first.rotations;
     const Size size = searched_size(first, image.size);
-    const Pixels stretched = first.stretch > 0 ? resize(pixels, size) : Pixels{};
-    const Pixels& upright = first.stretch > 0 ? stretched : pixels;
+    const Pixels& upright = as_searched(first);
     const auto in_searched = [&](std::optional<float> length) {
       if (length)
         *length *= static_cast<float>(std::sqrt(size.box().area() / image.size.box().area()));
       return length;
     };
     for (int step = 0; step < rotations; ++step) {
-      const Pixels rotated =
+      Pixels rotated =
           step > 0 ? Rotation(size, degrees_of(step, rotations)).apply(upright) : Pixels{};
+      rotated.backbone = maps_at(image, step);
       const Pixels& searched = step > 0 ? rotated : upright;
       std::vector<Job> jobs;
       for (const int family : members) {
@@ -179,8 +206,9 @@ std::vector<Detection> Detector::detect(const ImageView& image,
   std::vector<std::vector<Detection>> by_class(classes_.size());
   parallel_for(classes_.size(), [&](std::size_t i) {
     const Class& model = classes_[i];
-    by_class[i] = detections_of(families_[model.family], model, static_cast<int>(i),
-                                candidates[model.family], image.size, least_score, options);
+    by_class[i] =
+        detections_of(families_[model.family], model, static_cast<int>(i), candidates[model.family],
+                      as_searched(families_[model.family]), image.size, least_score, options);
   });
   std::vector<Detection> detections;
   for (auto& some : by_class) std::ranges::move(some, std::back_inserter(detections));

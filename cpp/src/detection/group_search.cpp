@@ -26,7 +26,8 @@ class GroupRun {
       depth = std::max(depth, job.model->star.depth());
       reach = std::max(reach, job.model->star.model().max_shift);
     }
-    const int cells = options.tile_cells / (options.exhaustive ? 4 : 1) / (spec_.channels() / 32);
+    const int cells =
+        options.tile_cells / (options.exhaustive ? 4 : 1) / std::max(spec_.channels() / 32, 1);
     // A tile would be mostly its margin if parts could cross it.
     const bool local = reach < std::sqrt(cells);
     tiles_ =

@@ -74,6 +74,10 @@ std::vector<Survivor> suppress(std::span<const Box> boxes, std::span<const float
   return kept;
 }
 
+std::vector<Survivor> suppress_in_order(std::span<const Box> boxes, double overlap) {
+  return suppress(boxes, std::vector<float>(boxes.size()), {overlap});
+}
+
 std::vector<std::size_t> suppress_rivals(std::span<const Box> boxes, std::span<const int> labels,
                                          std::span<const double> limits) {
   require(boxes.size() == labels.size(), "each box needs a label");

@@ -1,6 +1,7 @@
 #include "features/backbone_map.h"
 
-#include "features/resample.h"
+#include "features/cell_sampler.h"
+#include "partwise/backbone.h"
 #include "partwise/runtime.h"
 #include "runtime/require.h"
 #include "simd/loops.h"
@@ -11,19 +12,22 @@ namespace {
 constexpr int kStripRows = 8;
 constexpr std::uint8_t kPadding = 64;  ///< The middle of the range, which stands for the mean.
 
-Pixels as_planes(const BackboneMap& map) {
-  Pixels out{map.size, Planes(Rect::of(map.size), map.channels, 1)};
-  const std::ptrdiff_t cells = out.planes.plane_stride();
-  for (int channel = 0; channel < map.channels; ++channel) {
-    auto* plane = out.planes.at<std::uint8_t>(channel, 0, 0);
-    for (std::ptrdiff_t i = 0; i < cells; ++i) {
-      plane[i] = std::min<std::uint8_t>(map.data[i * map.channels + channel], 127);
+Pixels as_planes(const BackboneMap& map, const Rect& cells, int channels) {
+  Pixels out{map.size, Planes(cells, channels, 1)};
+  for (int y = cells.y1; y < cells.y2; ++y) {
+    const std::ptrdiff_t step = map.channels, width = cells.width();
+    const std::uint8_t* row = map.data + (std::ptrdiff_t{y} * map.size.width + cells.x1) * step;
+    for (int channel = 0; channel < channels; ++channel) {
+      auto* plane = out.planes.at<std::uint8_t>(channel, cells.x1, y);
+      for (int x = 0; x < width; ++x)
+        plane[x] = std::min<std::uint8_t>(row[x * step + channel], 127);
     }
   }
   return out;
 }
 
-void fill_padding(const FeatureMap& map, int first_channel) {
+void fill_padding(const FeatureMap& map, const FeatureSpec& spec) {
+  const int first_channel = spec.hog_channels();
   const Rect& area = map.planes.area();
   const std::ptrdiff_t values = map.planes.plane_stride() * (map.channels - first_channel);
   if (map.precision == Precision::kQuantised) {
@@ -49,29 +53,84 @@ void write_row(const Planes& strip, int y, const FeatureMap& map, int first_chan
   }
 }
 
+/// The cells of a level that have features, and the map that they come from.
+struct Source {
+  Source(const Pixels& image, const FeatureSpec& spec, int level, const FeatureMap& target)
+      : target(&target),
+        cells(intersection(target.planes.area(), spec.described(spec.grid(image.size, level)))),
+        map(&nearest_map(image, spec.unit(level))),
+        step_x(spec.unit(level) * map->size.width / image.size.width),
+        step_y(spec.unit(level) * map->size.height / image.size.height) {}
+
+  [[nodiscard]] Taps columns() const { return {0, step_x, cells.x1, cells.x2, 0, map->size.width}; }
+  [[nodiscard]] Taps rows(int top, int end) const {
+    return {0, step_y, top, end, 0, map->size.height};
+  }
+
+  const FeatureMap* target;
+  Rect cells;
+  const BackboneMap* map;
+  double step_x, step_y;
+};
+
 }  // namespace
+
+const BackboneMap& nearest_map(const Pixels& image, double unit) {
+  const BackboneMap* chosen = &image.backbone.front();
+  for (const BackboneMap& map : image.backbone) {
+    if (2.0 * image.size.width / map.size.width <= unit) chosen = &map;
+  }
+  return *chosen;
+}
 
 void fill_backbone_channels(const Pixels& image, const FeatureSpec& spec,
                             const std::map<int, FeatureMap>& levels) {
-  const BackboneMap& backbone = image.backbone;
-  require(backbone.channels == spec.backbone_channels && !Rect::of(backbone.size).empty(),
+  require(!image.backbone.empty() && image.backbone[0].channels >= spec.backbone_channels,
           "these features need a backbone map of ", spec.backbone_channels, " channels");
-  const Pixels source = as_planes(backbone);
-  parallel_for(levels.size(), [&](std::size_t index) {
-    const auto& [level, map] = *std::next(levels.begin(), static_cast<std::ptrdiff_t>(index));
-    if (map.planes.area().empty()) return;
-    fill_padding(map, spec.hog_channels());
-    const Rect cells =
-        intersection(map.planes.area(), spec.described(spec.grid(image.size, level)));
-    const double unit = spec.unit(level);
-    for (int top = cells.y1; top < cells.y2 && !cells.empty(); top += kStripRows) {
+  std::vector<Source> sources;
+  std::map<const BackboneMap*, Rect> needed;
+  for (const auto& [level, target] : levels) {
+    if (target.planes.area().empty()) continue;
+    const Source& one = sources.emplace_back(image, spec, level, target);
+    if (one.cells.empty()) continue;
+    needed[one.map] =
+        hull(needed[one.map], cells_read(one.columns(), one.rows(one.cells.y1, one.cells.y2)));
+  }
+  std::map<const BackboneMap*, Pixels> planes;
+  for (const auto& [map, cells] : needed) {
+    planes[map] = as_planes(*map, cells, spec.backbone_channels);
+  }
+  parallel_for(sources.size(), [&](std::size_t index) {
+    const Source& source = sources[index];
+    const Rect& cells = source.cells;
+    fill_padding(*source.target, spec);
+    if (cells.empty()) return;
+    const Taps columns = source.columns();
+    for (int top = cells.y1; top < cells.y2; top += kStripRows) {
       const int end = std::min(top + kStripRows, cells.y2);
       const Planes strip({cells.x1, top, cells.x2, end}, spec.backbone_channels, sizeof(float));
-      resample(source, unit * source.size.width / image.size.width,
-               unit * source.size.height / image.size.height, top, end, strip);
-      for (int y = top; y < end; ++y) write_row(strip, y, map, spec.hog_channels());
+      resample(planes.at(source.map), columns, source.rows(top, end), top, strip);
+      for (int y = top; y < end; ++y) write_row(strip, y, *source.target, spec.hog_channels());
     }
   });
+}
+
+ByteMatrix fuse_maps(std::span<const NetworkMap> maps, const Vector& offsets, Size size) {
+  require(!Rect::of(size).empty(), "a backbone map needs cells");
+  Matrix sum = offsets.transpose().replicate(Eigen::Index{size.width} * size.height, 1);
+  CellSampler sampler;
+  for (const NetworkMap& map : maps) {
+    const Box whole = map.size.box();
+    const Taps columns(map.shift, whole.x2 / size.width, 0, size.width, 0, map.size.width);
+    const Taps rows(map.shift, whole.y2 / size.height, 0, size.height, 0, map.size.height);
+    sampler.read(map.data, map.size.width, static_cast<int>(sum.cols()), columns, rows);
+    sum += Eigen::Map<const Matrix>(sampler.sample(columns, rows).data(), sum.rows(), sum.cols());
+  }
+  ByteMatrix out(sum.rows(), sum.cols());
+  std::transform(sum.data(), sum.data() + sum.size(), out.data(), [](float value) {
+    return static_cast<std::uint8_t>(std::min(127.0F, std::max(0.0F, value + 0.5F)));
+  });
+  return out;
 }
 
 }  // namespace partwise

@@ -126,7 +126,8 @@ class CellWriter {
     voters_ = {1, 1, grid.width * cell_ - 1, grid.height * cell_ - 1};
     if (colour) {
       colours_ = Planes(cells, image.planes.count(), sizeof(float));
-      resample(image, cell_, cell_, cells.y1, cells.y2, colours_);
+      resample(image, Taps(0, cell_, cells.x1, cells.x2, 0, image.size.width),
+               Taps(0, cell_, cells.y1, cells.y2, 0, image.size.height), cells.y1, colours_);
     }
   }
 
@@ -202,7 +203,8 @@ class CellWriter {
 
 }  // namespace
 
-int FeatureSpec::mirrored(int channel) {
+int FeatureSpec::mirrored(int channel) const {
+  if (!hog) return channel;
   if (channel < 18) return (27 - channel) % 18;
   if (channel < 27) return 18 + (27 - channel) % 9;
   if (channel < kPaddingChannel) return channel < 29 ? channel + 2 : channel - 2;

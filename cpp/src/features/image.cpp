@@ -60,12 +60,22 @@ void for_each_strip(int rows, const std::function<void(int, int)>& body) {
 
 }  // namespace
 
+std::vector<BackboneMap> maps_at(const ImageView& image, int rotation) {
+  std::vector<BackboneMap> maps;
+  for (const BackboneMap& map : image.backbone) {
+    require(map.channels == image.backbone[0].channels && !Rect::of(map.size).empty(),
+            "backbone maps must have cells, and the same channels");
+    if (map.rotation == rotation) maps.push_back(map);
+  }
+  return maps;
+}
+
 Pixels to_pixels(const ImageView& image) {
   require_size(image.size);
   require(image.channels == 1 || image.channels == 3, "an image has 1 or 3 channels, not ",
           image.channels);
   Pixels pixels{image.size, Planes(Rect::of(image.size), image.channels, image.floats ? 4 : 1),
-                image.backbone};
+                maps_at(image, 0)};
   for_each_strip(image.size.height, [&](int first, int end) {
     for (int y = first; y < end; ++y) convert_row(image, y, pixels.planes);
   });
@@ -84,6 +94,15 @@ Pixels resize(const Pixels& image, Size size, float white) {
   Pixels out{size, Planes(Rect::of(size), image.planes.count(), sizeof(float)), image.backbone};
   for_each_strip(size.height,
                  [&](int first, int end) { resize_rows(image, first, end, out, white); });
+  return out;
+}
+
+Pixels resize_piece(const Pixels& image, const Box& piece, Size size) {
+  require_size(size);
+  Pixels out{size, Planes(Rect::of(size), image.planes.count(), sizeof(float))};
+  resample(image, Taps(piece.x1, piece.width() / size.width, 0, size.width, 0, image.size.width),
+           Taps(piece.y1, piece.height() / size.height, 0, size.height, 0, image.size.height), 0,
+           out.planes);
   return out;
 }
 

@@ -90,19 +90,16 @@ Rect source_of(const Rect& area, Size from, Size to) {
   return intersection(covered.grown(2, 2), Rect::of(from));
 }
 
-void resample(const Pixels& image, double step_x, double step_y, int first_row, int end_row,
+void resample(const Pixels& image, const Taps& columns, const Taps& rows, int first_row,
               const Planes& out, float white) {
   const Rect& area = out.area();
-  if (area.empty() || end_row <= first_row) return;
   const simd::Loops& loops = simd::loops();
-  const Taps columns(0, step_x, area.x1, area.x2, 0, image.size.width);
-  const Taps rows(0, step_y, first_row, end_row, 0, image.size.height);
   const ColumnPlan plan(columns, area.width(), loops);
   const int span = columns.input_end() - columns.input_begin();
   // Two rows in turn: unaligned loads of a row that was only just stored would stall.
   const int stride = ceil_divide(span, simd::kMaxLanes) * simd::kMaxLanes;
   const Planes blended({0, 0, stride, 2}, out.count(), sizeof(float));
-  const int row_count = end_row - first_row;
+  const int row_count = rows.outputs();
   for (int row = 0; row <= row_count; ++row) {
     if (row < row_count) {
       loops.blend_rows(pointer_to(image.planes, columns.input_begin(), rows.first_input(row)),
@@ -117,9 +114,12 @@ void resample(const Pixels& image, double step_x, double step_y, int first_row, 
 }
 
 void resize_rows(const Pixels& image, int first_row, int end_row, const Pixels& out, float white) {
-  resample(image, static_cast<double>(image.size.width) / out.size.width,
-           static_cast<double>(image.size.height) / out.size.height, first_row, end_row, out.planes,
-           white);
+  const Rect& area = out.planes.area();
+  if (area.empty() || end_row <= first_row) return;
+  const Box whole = image.size.box();
+  resample(image, Taps(0, whole.x2 / out.size.width, area.x1, area.x2, 0, image.size.width),
+           Taps(0, whole.y2 / out.size.height, first_row, end_row, 0, image.size.height), first_row,
+           out.planes, white);
 }
 
 }  // namespace partwise

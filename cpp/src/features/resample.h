@@ -15,6 +15,7 @@ class Taps {
   /// input, from `low` to `high`, is continued by repeating its ends.
   Taps(double origin, double step, int first, int end, int low, int high);
 
+  [[nodiscard]] int outputs() const { return static_cast<int>(first_inputs_.size()); }
   /// These count outputs from `first`.
   [[nodiscard]] int first_input(int output) const { return first_inputs_[output]; }
   [[nodiscard]] int count(int output) const { return starts_[output + 1] - starts_[output]; }
@@ -22,22 +23,23 @@ class Taps {
 
   /// The range of inputs that any output reads.
   [[nodiscard]] int input_begin() const { return first_inputs_.front(); }
-  [[nodiscard]] int input_end() const {
-    const int last = static_cast<int>(first_inputs_.size()) - 1;
-    return first_input(last) + count(last);
-  }
+  [[nodiscard]] int input_end() const { return first_input(outputs() - 1) + count(outputs() - 1); }
 
  private:
   std::vector<int> first_inputs_, starts_;
   std::vector<float> weights_;
 };
 
+inline Rect cells_read(const Taps& columns, const Taps& rows) {
+  return {columns.input_begin(), rows.input_begin(), columns.input_end(), rows.input_end()};
+}
+
 /// A rectangle of an image of size `from` that holds all that `area` of its resized copy reads.
 Rect source_of(const Rect& area, Size from, Size to);
 
-/// Fills the rows from `first_row` to `end_row` of `out`, at so many input pixels an output pixel.
-/// Each value is the same whatever rectangles `image` and `out` hold.
-void resample(const Pixels& image, double step_x, double step_y, int first_row, int end_row,
+/// Fills the rows of `out` from `first_row` on. Each value is the same whatever rectangles `image`
+/// and `out` hold.
+void resample(const Pixels& image, const Taps& columns, const Taps& rows, int first_row,
               const Planes& out, float white = 255);
 
 /// `resample` at the ratios of the two images' sizes.

@@ -189,6 +189,21 @@ KernelModel kernel(const Node& node) {
 }
 
 template <typename Node>
+Convolution convolution(const Node& node) {
+  return {matrix(node["weights"]), vector(node["bias"]), whole(node["dilation"])};
+}
+
+template <typename Node>
+EdgeHead edge_head(const Node& node) {
+  return {whole(node["grid"]),
+          real(node["zoom"]),
+          vector(node["centre"]),
+          vector(node["scale"]),
+          each(node["layers"], convolution<Node>),
+          real(node["trust"])};
+}
+
+template <typename Node>
 Suppression suppression(const Node& node) {
   return {node["overlap"].number(), node["cover"].number(), node["voting"].number()};
 }
@@ -205,8 +220,10 @@ template <typename Node>
 Family family(const Node& node) {
   return {star(node["star"]),
           node.has("kernel") ? std::optional(kernel(node["kernel"])) : std::nullopt,
-          each(node["classes"], class_model<Node>), whole(node["rotations"]),
-          node.has("stretch") ? whole(node["stretch"]) : 0};
+          each(node["classes"], class_model<Node>),
+          whole(node["rotations"]),
+          node.has("stretch") ? whole(node["stretch"]) : 0,
+          node.has("edges") ? std::optional(edge_head(node["edges"])) : std::nullopt};
 }
 
 }  // namespace partwise::tree

@@ -34,9 +34,25 @@ void Filter::validate(int channels) const {
   for (const float weight : weights) require_within("a weight", weight, -kLargest, kLargest);
 }
 
+void EdgeHead::validate() const {
+  require_within("the edge head's grid", grid, 4, 64);
+  require_within("the edge head's zoom", zoom, 1, 4);
+  require_within("the edge head's trust", trust, 0, 1);
+  require_within("the edge head's layers", static_cast<double>(layers.size()), 1, 16);
+  Eigen::Index channels = centre.size();
+  require(channels > 0 && scale.size() == channels, "the edge head's scale does not fit");
+  for (const Convolution& layer : layers) {
+    const Eigen::Index outputs = layer.weights.cols();
+    require_within("a dilation", layer.dilation, 0, grid);
+    require(layer.weights.rows() == layer.taps() * channels && layer.bias.size() == outputs &&
+                outputs > 0 && outputs % 16 == 0 && (layer.dilation == 0 || outputs == channels),
+            "the edge head's layers do not fit each other");
+    channels = outputs;
+  }
+}
+
 void StarModel::validate() const {
   features.validate();
-  require(features.hog, "a star model's features must include HOG");
   require(!components.empty(), "a model needs a component");
   require_within("first_level", first_level, -6 * features.interval, 16 * features.interval);
   require_within("min_cells", min_cells, 1, kMaxFilterSide);

@@ -1,14 +1,11 @@
 #include "search/level_search.h"
 
 #include <array>
-#include <limits>
 
 #include "simd/loops.h"
 
 namespace partwise {
 namespace {
-
-constexpr float kNever = -std::numeric_limits<float>::infinity();
 
 Rect cell_at(const Placement& at) { return {at.x, at.y, at.x + 1, at.y + 1}; }
 

@@ -8,6 +8,8 @@
 
 namespace partwise {
 
+inline constexpr float kNever = -std::numeric_limits<float>::infinity();
+
 /// The widest reach for which the pruned search takes each window's maximum directly. It has so few
 /// windows left that transforming the whole map costs more.
 inline constexpr int kDirectReach = 7;

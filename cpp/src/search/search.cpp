@@ -1,7 +1,6 @@
 #include "partwise/search.h"
 
 #include <cmath>
-#include <limits>
 #include <tuple>
 
 #include "runtime/require.h"
@@ -10,7 +9,6 @@
 namespace partwise {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 /// In pixels. A small image may also be a cut from a large one, and smaller objects show no shape.
 constexpr double kLeastProportionalSize = 8;
 
@@ -152,8 +150,7 @@ std::vector<Candidate> StarSearch::search(const Pyramid& pyramid, LevelRange ran
     windows.clear();
     const Rect positions = intersection(roots, search.root_positions(component));
     float least = options.min_margin;
-    if (!parts.empty() && !is_rigid(range, level))
-      least = options.prune ? parts[0].cutoff : -kInfinity;
+    if (!parts.empty() && !is_rigid(range, level)) least = options.prune ? parts[0].cutoff : kNever;
     if (options.prune && model_.components[component].rigid) {
       search.screen_roots(component, positions, least, windows);
     } else {
@@ -183,8 +180,8 @@ std::vector<Candidate> StarSearch::match(const Pyramid& pyramid, LevelRange rang
                                          std::span<const Box> objects, float min_overlap,
                                          float overlap_reward) const {
   const std::size_t components = model_.components.size();
-  std::vector<Candidate> best(objects.size() * components, Candidate{.margin = -kInfinity});
-  std::vector<float> best_values(best.size(), -kInfinity);
+  std::vector<Candidate> best(objects.size() * components, Candidate{.margin = kNever});
+  std::vector<float> best_values(best.size(), kNever);
   std::vector<LevelSearch::Window> windows;
   std::vector<std::pair<std::size_t, float>> owners;
   const Box frame = pyramid.image_size().box();
@@ -198,7 +195,7 @@ std::vector<Candidate> StarSearch::match(const Pyramid& pyramid, LevelRange rang
         const Rect near = positions_near(objects[object], model_.components[component].window,
                                          model_.features.unit(level), 0.7F * min_overlap);
         std::size_t kept = windows.size();
-        search.score_roots(component, intersection(near, possible), -kInfinity, windows);
+        search.score_roots(component, intersection(near, possible), kNever, windows);
         for (std::size_t i = kept; i < windows.size(); ++i) {
           const Box box = search.window_box(component, windows[i].x, windows[i].y);
           const auto shared =
@@ -209,7 +206,7 @@ std::vector<Candidate> StarSearch::match(const Pyramid& pyramid, LevelRange rang
         }
         windows.resize(kept);
       }
-      search.add_parts(component, {.min_margin = -kInfinity, .prune = false}, windows);
+      search.add_parts(component, {.min_margin = kNever, .prune = false}, windows);
       for (const auto& window : windows) {
         const auto [object, shared] = owners[window.slot];
         const std::size_t slot = object * components + component;

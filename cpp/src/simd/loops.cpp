@@ -3,6 +3,7 @@
 
 #include "simd/algebra_loops.h"
 #include "simd/hog_loops.h"
+#include "simd/product_loops.h"
 #include "simd/resize_loops.h"
 #include "simd/search_loops.h"
 #include "simd/transform_loops.h"
@@ -37,6 +38,7 @@ extern const Loops kLoops = {
     .greatest = greatest,
     .best_difference = best_difference,
     .gram = gram,
+    .add_product = add_product,
     .half_norm = half_norm,
     .round_to_shorts = round_to_shorts,
     .dot_bytes = dot_bytes,

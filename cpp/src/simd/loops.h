@@ -127,6 +127,20 @@ struct GramBlock {
   std::ptrdiff_t out_stride;
 };
 
+/// A matrix product whose inner sum comes in `runs`, as a convolution's comes in taps.
+struct Product {
+  /// Value i of a run of a row is at starts[run] + row * row_stride + i * step.
+  const float* left;
+  const std::ptrdiff_t* starts;
+  std::ptrdiff_t row_stride, step;
+  /// Its row for value i of a run is at run * run_stride + i * columns.
+  const float* right;
+  std::ptrdiff_t run_stride;
+  int rows, columns;  ///< The columns are a multiple of kMaxLanes.
+  int runs, run_length;
+  float* out;
+};
+
 struct Loops {
   const char* name;
   int lanes;
@@ -192,6 +206,8 @@ struct Loops {
   int (*best_difference)(const float* values, const float* costs, int count);
 
   void (*gram)(const GramBlock& block);
+  /// Adds it to `out`.
+  void (*add_product)(const Product& product);
   /// Half the sum of the values, or of their squares.
   float (*half_norm)(const float* values, int count, bool squared);
   /// Rounds to multiples of a power of two, such that the length keeps 14 bits and no product of

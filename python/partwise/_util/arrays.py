@@ -7,8 +7,8 @@ import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
 Floats = np.ndarray[Any, np.dtype[np.float32]]
-Frame = Array | tuple[Array, Array]
-"""An image for the core: its pixels, or those and a backbone map."""
+Frame = Array | tuple[Array, *tuple[list[Array], ...]]
+"""An image for the core: its pixels, or those and the backbone maps of each rotation."""
 
 
 def require_indices(name: str, indices: Array, shape: tuple[int, ...], count: int) -> None:

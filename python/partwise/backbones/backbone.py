@@ -1,44 +1,32 @@
-"""From an image to a backbone map, through a Hugging Face model or any callable."""
+"""Opening a backbone, by whatever the user gave, and opening it again for a model."""
 
-import math
 import os
+import threading
 from collections.abc import Callable
-from typing import Any, Protocol
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from partwise import _core
 from partwise._util.arrays import Array
-from partwise.backbones.tokens import Tokens
+from partwise.backbones.named import NAMED, name_of_copy, open_named
+from partwise.backbones.network import Habits, Network, Tokens, as_bytes
 from partwise.errors import PartwiseError, needing_extra, shown
-from partwise.images.pixels import ImageLike, to_picture
-from partwise.models.embedding import Embedding, Identity
-
-_LONGEST_ASPECT = 16
+from partwise.models.embedding import Identity
 
 
-class Network(Protocol):
-    identity: Identity
-    stride: int
-
-    def __call__(self, pixels: Array) -> Tokens: ...
-
-
-_opened: dict[tuple[str, str | None], Network] = {}
-
-
-class CallableNetwork:
-    stride = 32
+class CallableNetwork(Network):
+    habits = Habits(tile=36, object_pixels=(48, 128), image_side=320)
 
     def __init__(self, function: Callable[[Array], Any]) -> None:
         self._function = function
         self._name = getattr(function, "__name__", type(function).__name__)
-        y, x = np.indices((224, 224))
-        picture = np.dstack([x ^ y, x * y // 196, 9 * x + y]).astype(np.uint8)
-        self.identity = Identity(self._name, probe=tuple(self(picture).summary.tolist()))
+        self.identity = Identity(self._name, probe=self.probe())
 
     def __call__(self, pixels: Array) -> Tokens:
-        cells = np.asarray(self._function(pixels.copy()), np.float32)
+        cells = np.asarray(self._function(as_bytes(pixels)), np.float32)
         if cells.ndim != 3 or not cells.size or not np.isfinite(cells).all():
             raise PartwiseError(
                 f"the backbone {self._name} gave an array of the shape {cells.shape}, "
@@ -47,23 +35,43 @@ class CallableNetwork:
         return Tokens.of(cells)
 
 
-def open_network(source: Any, revision: str | None = None) -> Network:
-    if isinstance(source, str | os.PathLike):
-        return _hub_network(os.fspath(source), revision)
-    if not callable(source):
+def open_network(source: Any, recorded: Identity | None = None) -> Network:
+    """`recorded` is the network that a model was trained with, which this one is to be."""
+    if not isinstance(source, str | os.PathLike):
+        if callable(source):
+            return CallableNetwork(source)
         raise PartwiseError(
-            f"backbone is {shown(source)}, but must be a Hugging Face name, a folder or a callable"
+            f"backbone is {shown(source)}, but must be mobilenet, dinov2, an .onnx file, "
+            "a Hugging Face name, a folder or a callable"
         )
-    return CallableNetwork(source)
+    name, path = os.fspath(source), Path(source)
+    if path.suffix.lower() == ".onnx" and not path.is_dir():
+        with needing_extra("onnx", f"the backbone {name}"):
+            from partwise.backbones.runtime import FileNetwork
+        return FileNetwork(path)
+    if not any(path.glob("*.safetensors")):
+        if name.lower() in NAMED:
+            return _published(name.lower())
+        if not (recorded and recorded.graph):
+            return _from_hub(name, recorded and recorded.revision)
+    if graph := recorded.graph if recorded else _graph_for(path):
+        return open_named(graph, path)
+    return _with_transformers(name, None)
 
 
-def _hub_network(name: str, revision: str | None) -> Network:
-    with needing_extra("backbone", f"the backbone {name}"):
+def _graph_for(folder: Path) -> str | None:
+    """Transformers has DINOv2 too, for those who have installed only that."""
+    name = name_of_copy(folder)
+    return None if name == "dinov2" and not find_spec("onnx") and find_spec("torch") else name
+
+
+def _with_transformers(name: str, revision: str | None) -> Network:
+    with needing_extra("backbone", f"the backbone {name}, unlike mobilenet and dinov2,"):
         from partwise.backbones.hub import HubNetwork
-    if (name, revision) not in _opened:
-        network = HubNetwork(name, revision)
-        _opened[name, revision] = _opened[name, network.identity.revision] = network
-    return _opened[name, revision]
+    return HubNetwork(name, revision)
+
+
+_published, _from_hub = cache(open_named), cache(_with_transformers)
 
 
 class Networks:
@@ -71,11 +79,13 @@ class Networks:
 
     def __init__(self) -> None:
         self._open: dict[Identity, tuple[Any, Network]] = {}
+        self._lock = threading.Lock()
 
     def get(self, recorded: Identity, source: Any) -> Network:
-        if recorded not in self._open or self._open[recorded][0] is not source:
-            self._open[recorded] = source, _reopened(recorded, source)
-        return self._open[recorded][1]
+        with self._lock:
+            if recorded not in self._open or self._open[recorded][0] is not source:
+                self._open[recorded] = source, _reopened(recorded, source)
+            return self._open[recorded][1]
 
 
 def _reopened(recorded: Identity, source: Any) -> Network:
@@ -85,7 +95,9 @@ def _reopened(recorded: Identity, source: Any) -> Network:
             f"the model was trained with the callable {recorded.name} as its backbone; "
             "open it in Python, with pw.load(path, backbone=...)"
         )
-    network = open_network(recorded.name if source is None else source, recorded.revision)
+    if recorded.graph not in (None, *NAMED):
+        raise PartwiseError(f"the backbone {recorded.graph} is unknown here; upgrade Partwise")
+    network = open_network(recorded.name if source is None else source, recorded)
     ours, theirs = np.array(recorded.probe), np.array(network.identity.probe)
     if (
         network.identity.checksum != recorded.checksum
@@ -99,27 +111,3 @@ def _reopened(recorded: Identity, source: Any) -> Network:
             "model was trained with; give the original with --backbone, or train again"
         )
     return network
-
-
-def tokens_of(network: Network, image: ImageLike, side: int, square: bool = False) -> Tokens:
-    from PIL.Image import Resampling
-
-    picture = to_picture(image)
-    aspect = np.clip(picture.width / picture.height, 1 / _LONGEST_ASPECT, _LONGEST_ASPECT)
-    stretch = 1 if square else math.sqrt(aspect)
-    width, height = (
-        max(1, round(length / network.stride)) * network.stride
-        for length in (side * stretch, side / stretch)
-    )
-    return network(np.asarray(picture.resize((width, height), Resampling.BICUBIC, reducing_gap=3)))
-
-
-def backbone_map(tokens: Tokens, embedding: Embedding) -> Array:
-    """The tokens, reduced to rows x columns x a few channels in 0..127."""
-    *grid, channels = tokens.cells.shape
-    if channels != len(embedding.centre):
-        raise PartwiseError(f"the backbone gave {channels} channels, not {len(embedding.centre)}")
-    values = _core.dot_products(
-        tokens.cells.reshape(-1, channels) - embedding.centre, embedding.basis
-    )
-    return np.clip(np.rint(values + 64), 0, 127).astype(np.uint8).reshape(*grid, -1)

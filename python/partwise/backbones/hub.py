@@ -1,38 +1,32 @@
 """A Hugging Face vision model as a function from pixels to tokens."""
 
-import hashlib
 import inspect
 import json
-import sys
-from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from huggingface_hub import snapshot_download
 
 from partwise import _core
 from partwise._util.arrays import Array
-from partwise.backbones.tokens import Tokens
-from partwise.errors import PartwiseError
+from partwise.backbones.network import Network, Tokens
+from partwise.backbones.weights import checksum, download
+from partwise.errors import PartwiseError, first_line
 from partwise.models.embedding import Identity
 
-_FILES = ["config.json", "preprocessor_config.json", "*.safetensors", "*.safetensors.index.json"]
-_MOST_TOKENS = 1600
-"""In one pass. Attention's cost grows with their square, so larger images go in tiles."""
-_TILE, _MARGIN = 32, 3
+_NEEDED = ("*.safetensors", "preprocessor_config.json")
+_OTHERS = ("config.json", "*.safetensors.index.json")
 _PROBE_SIDE = 224
 
 
-class HubNetwork:
+class HubNetwork(Network):
     """It is built from Transformers' own classes and safetensors, so no repository's code runs."""
 
     def __init__(self, name: str, revision: str | None = None) -> None:
         local = Path(name).is_dir()
-        folder = Path(name).resolve() if local else _download(name, revision)
+        folder = Path(name).resolve() if local else download(name, revision, _NEEDED, *_OTHERS)
         # At half the width, bfloat16 is twice as fast where the processor multiplies it itself.
         capabilities = torch.cpu.get_capabilities()
         narrow = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
@@ -45,12 +39,12 @@ class HubNetwork:
         except Exception as error:  # Each architecture and library has errors of its own.
             raise PartwiseError(
                 f"{name}: is no vision model with safetensors weights, a preprocessor_config.json "
-                f"and an architecture that Transformers has ({_first_line(error)})"
+                f"and an architecture that Transformers has ({first_line(error)})"
             ) from None
         self.identity = Identity(
             str(folder) if local else name,
             None if local else folder.name,
-            _checksum(folder),
+            checksum(folder.glob("*.safetensors")),
             tuple(np.broadcast_to(mean, 3).astype(float).tolist()),
             tuple(np.broadcast_to(spread, 3).astype(float).tolist()),
         )
@@ -63,7 +57,7 @@ class HubNetwork:
     def _require_a_fixed_map(self) -> None:
         side = _PROBE_SIDE // self.stride * self.stride
         pixels = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
-        first, second = self(pixels).cells, self(pixels).cells
+        first, second = self(pixels).maps[0], self(pixels).maps[0]
         if not np.isfinite(first).all():
             raise self._refusal("its files lack weights that it needs")
         if np.linalg.norm(first - second) > 0.01 * np.linalg.norm(first):
@@ -72,23 +66,11 @@ class HubNetwork:
     def _refusal(self, cause: str) -> PartwiseError:
         return PartwiseError(
             f"{self.identity.name}: gives no feature map ({cause}); choose another backbone, "
-            "such as facebook/dinov2-small"
+            "such as dinov2"
         )
 
     def __call__(self, pixels: Array) -> Tokens:
-        """For bytes of RGB whose sides are multiples of the stride."""
         values = (pixels / np.float32(255) - self.identity.mean) / self.identity.deviation
-        rows, columns = (side // self.stride for side in pixels.shape[:2])
-        if rows * columns <= _MOST_TOKENS:
-            return self._run(values)
-
-        def tile(down: tuple[slice, slice], across: tuple[slice, slice]) -> Array:
-            return self._run(values[down[0], across[0]]).cells[down[1], across[1]]
-
-        spans = [list(_spans(count, self.stride)) for count in (rows, columns)]
-        return Tokens.of(np.vstack([np.hstack([tile(y, x) for x in spans[1]]) for y in spans[0]]))
-
-    def _run(self, values: Array) -> Tokens:
         batch = torch.from_numpy(values).permute(2, 0, 1)[None].to(self._type)
         before = torch.get_num_threads()
         torch.set_num_threads(_core.thread_count())
@@ -97,7 +79,7 @@ class HubNetwork:
                 output = self._model(pixel_values=batch, **self._options).last_hidden_state[0]
                 states = output.float().numpy()
         except (ValueError, TypeError, AttributeError, RuntimeError, IndexError) as error:
-            raise self._refusal(_first_line(error)) from None
+            raise self._refusal(first_line(error)) from None
         finally:
             torch.set_num_threads(before)
         if states.ndim == 3:
@@ -110,26 +92,7 @@ class HubNetwork:
         if queries or states.ndim != 2 or not 0 <= len(states) - rows * columns <= leading:
             raise self._refusal("its tokens are no grid over the image")
         cells = states[-rows * columns :].reshape(rows, columns, -1)
-        return Tokens(cells, states[0].copy()) if len(states) > rows * columns else Tokens.of(cells)
-
-
-def _download(name: str, revision: str | None) -> Path:
-    options: dict[str, Any] = {"revision": revision, "allow_patterns": _FILES}
-    try:
-        folder = Path(snapshot_download(name, local_files_only=True, **options))
-        if any(folder.glob("*.safetensors")) and (folder / _FILES[1]).exists():
-            return folder
-    except (OSError, ValueError):
-        pass
-    at = f" at revision {revision}" if revision else ""
-    print(f"downloading the weights of {name!a}{at} from Hugging Face", file=sys.stderr)
-    try:
-        return Path(snapshot_download(name, **options))
-    except Exception as error:  # Its errors come from several HTTP libraries, with no common base.
-        raise PartwiseError(
-            f"{name}: is no folder, and could not be downloaded from Hugging Face "
-            f"({_first_line(error)}); check the name and the network, or give a folder with a copy"
-        ) from None
+        return Tokens((cells,), states[0].copy() if len(states) > rows * columns else None)
 
 
 def _load(folder: Path, dtype: torch.dtype) -> Any:
@@ -167,22 +130,3 @@ def _attend_by_head(
     keys = keys - keys.mean(2, keepdim=True)  # The same softmax, from products that round less.
     heads = zip(queries[0] * scaling, keys[0].contiguous(), values[0].contiguous(), strict=True)
     return torch.stack([(q @ k.T).softmax(-1) @ v for q, k, v in heads], dim=1)[None], None
-
-
-def _spans(tokens: int, stride: int) -> Iterator[tuple[slice, slice]]:
-    """Along one axis: each tile's pixels, and which of its tokens to keep."""
-    for first, end in pairwise(np.linspace(0, tokens, -(-tokens // _TILE) + 1).astype(int)):
-        start = max(first - _MARGIN, 0)
-        yield slice(start * stride, (end + _MARGIN) * stride), slice(first - start, end - start)
-
-
-def _checksum(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.glob("*.safetensors")):
-        with path.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
-    return digest.hexdigest()
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().split("\n")[0][:200]

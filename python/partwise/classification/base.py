@@ -15,12 +15,10 @@ from threadpoolctl import threadpool_limits
 
 from partwise._util.arrays import Array, require_indices
 from partwise._util.clusters import distribute, is_distributing, portable
-from partwise._util.disk_cache import DiskCache
 from partwise._util.files import PathLike
 from partwise._util.seeds import RandomState, generator
 from partwise._util.threads import PicklesWithoutCaches, batched
 from partwise.backbones.backbone import Networks, open_network
-from partwise.backbones.tokens import Tokens
 from partwise.classification.evaluation import ClassifierEvaluation
 from partwise.classification.inputs import NETWORK_SIDE, BackboneImage, through_backbone
 from partwise.classification.verdict import Match, Verdict
@@ -37,7 +35,7 @@ from partwise.images.photos import (
 )
 from partwise.images.pixels import PLAIN, ReadOptions, in_rgb, require_several
 from partwise.learning.calibration import fit_sigmoid
-from partwise.learning.embedding import backbone_features, fit_embedding
+from partwise.learning.embedding import BackboneFeatures, fit_scene_embedding
 from partwise.learning.labels import as_labels
 from partwise.learning.svm import FOLDS
 from partwise.models.archive import Archive, write_archive
@@ -154,7 +152,7 @@ class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[S
                 groups = groups_of_images(inputs, codes, groups).tolist()
             folds[order] = number_in_order([groups[i] for i in order]) % FOLDS
             if self.backbone is not None:
-                embedding, features = fit_embedding(
+                embedding, features = fit_scene_embedding(
                     open_network(self.backbone), inputs, NETWORK_SIDE, rng
                 )
                 inputs = list(map(BackboneImage.of, inputs, features))
@@ -284,8 +282,8 @@ class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[S
         image, embedding = np.zeros((64, 64, 3), np.uint8), self.embedding_
         if embedding is None:
             return image
-        tokens = Tokens.of(np.tile(embedding.centre, (8, 8, 1)))
-        return BackboneImage.of(image, backbone_features(tokens, embedding, DiskCache()))
+        cells = np.full((8, 8, len(embedding.basis)), 64, np.uint8)
+        return BackboneImage.of(image, BackboneFeatures(cells.copy, np.tile(embedding.centre, 2)))
 
     def _require_weights(self, intercepts: Array | None, *terms: Any) -> None:
         shape = len(self.classes_), len(self.common_.validation_codes)

@@ -20,7 +20,8 @@ class ImageClassifier(GramClassifier):
     Parameters
     ----------
     C : the SVM's cost; by default it is chosen by cross-validation.
-    backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
+    backbone : "mobilenet", "dinov2", an .onnx file, a Hugging Face name or folder, or a callable
+        from an image to a feature map.
     channels : "bgr" for arrays from OpenCV.
     """
 

@@ -9,7 +9,8 @@ import numpy as np
 from partwise._util.arrays import Frame
 from partwise._util.disk_cache import DiskCache
 from partwise._util.threads import map_batched
-from partwise.backbones.backbone import Network, tokens_of
+from partwise.backbones.maps import squeezed
+from partwise.backbones.network import Network
 from partwise.images.pixels import Deferred, ImageLike, read_pixels
 from partwise.learning.embedding import BackboneFeatures, backbone_features
 from partwise.models.embedding import Embedding
@@ -38,7 +39,7 @@ class BackboneImage(Deferred):
 
     def frame(self) -> Frame:
         cells = self.backbone.cells()
-        return np.zeros((_CELL * cells.shape[0], _CELL * cells.shape[1], 1), np.uint8), cells
+        return np.zeros((_CELL * cells.shape[0], _CELL * cells.shape[1], 1), np.uint8), [cells]
 
 
 def through_backbone(
@@ -47,7 +48,7 @@ def through_backbone(
     cache = DiskCache()
 
     def one(image: ImageLike) -> BackboneImage:
-        tokens = tokens_of(network, image, embedding.side)
-        return BackboneImage.of(image, backbone_features(tokens, embedding, cache))
+        tokens = network(squeezed(network, image, embedding.side))
+        return BackboneImage.of(image, backbone_features(network, tokens, embedding, cache))
 
     return map_batched(one, images)

@@ -26,7 +26,8 @@ class PyramidMatchClassifier(GramClassifier, BinOptions):
         dimensions. "auto" takes plain arrays for sets, unless they have colour channels, or all are
         at least 16 x 16 and hold what an image may hold, without being alike in width alone.
     C : the SVM's cost; by default it is chosen by cross-validation.
-    backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
+    backbone : "mobilenet", "dinov2", an .onnx file, a Hugging Face name or folder, or a callable
+        from an image to a feature map.
     channels : "bgr" for arrays from OpenCV.
 
     >>> rng = np.random.default_rng(0)

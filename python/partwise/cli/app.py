@@ -56,7 +56,7 @@ def train(
     classes: Annotated[str | None, Option(metavar="A,B", help="Learn only these.")] = None,
     backbone: Annotated[
         str | None,
-        Option(metavar="NAME", help="A pretrained network, such as facebook/dinov2-small."),
+        Option(metavar="NAME", help="A pretrained network: mobilenet, dinov2, or FILE.onnx."),
     ] = None,
     method: Annotated[
         str | None,
@@ -93,6 +93,7 @@ def train(
     scheduler: Scheduler = None,
 ) -> None:
     """Train a detector from boxes, or a classifier from a folder for each class."""
+    from partwise.cli.advice import backbone_advice
     from partwise.cli.inputs import computing, read_data, refuse_options, require_new_model_path
     from partwise.data.split_names import TRAINING_SPLITS
     from partwise.loading import classifier_type
@@ -130,6 +131,8 @@ def train(
         model.fit(dataset).save(output)
     tell(f"saved {output}")
     show(f"Out of fold, on the training images:\n{model.validation_}")
+    if advice := backbone_advice(model):
+        tell(advice)
 
 
 @app.command()

@@ -46,7 +46,9 @@ def _describe_input(reading: ReadOptions, embedding: Embedding | None) -> Iterat
     if embedding:
         name, revision = embedding.identity.name, embedding.identity.revision
         at = f", revision {revision}" if revision else ""
-        yield f"backbone: {name}{at}, on images of {embedding.side}x{embedding.side} in area"
+        area = f"{embedding.side}x{embedding.side} in area"
+        size = f"at {embedding.scale:.2g} times their size" if embedding.scale else f"of {area}"
+        yield f"backbone: {name}{at}, on images {size}"
 
 
 def _describe_family(model: Family) -> Iterator[str]:
@@ -57,6 +59,10 @@ def _describe_family(model: Family) -> Iterator[str]:
     yield f"{components} of {parts}; roots of {', '.join(shapes)} cells"
     yield f"smallest object: {star.min_size:.0f} pixels; {star.features.interval} levels an octave"
     yield from _describe_input(model.reading, model.embedding)
+    if not star.features.hog:
+        yield "HOG added nothing to the backbone, and is left out"
+    if model.edges:
+        yield "an edge head tightens the boxes"
     if model.stretch:
         yield f"images are stretched to {model.stretch}x{model.stretch}"
     if model.kernel:

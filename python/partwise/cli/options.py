@@ -31,7 +31,7 @@ Scheduler = Annotated[
 ]
 BackboneCopy = Annotated[
     str | None,
-    Option(metavar="DIR", help="A copy of the backbone that the model was trained with."),
+    Option(metavar="PATH", help="A copy of the backbone that the model was trained with."),
 ]
 
 

@@ -57,7 +57,8 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
     min_size : sqrt(width * height) of the smallest object to search for, in pixels. By default it
         lies below 99% of the training boxes.
     stretch : the training images were all stretched to one square; stretch new images alike.
-    backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
+    backbone : "mobilenet", "dinov2", an .onnx file, a Hugging Face name or folder, or a callable
+        from an image to a feature map.
     memory_mb : megabytes that training may use. Features that do not fit are computed again.
     random_state : decides everything random.
     verbose : whether to show progress bars.
@@ -189,7 +190,7 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
         overlap : of two boxes with a greater intersection over union, only the better is kept.
             A trained model has already dropped the windows that overlap by more than 0.65.
         exhaustive : the linear stage scores every window with every part, in floating point.
-        regress_boxes : False gives an imported model's plain windows.
+        regress_boxes : False leaves out the edge head, and an imported model's box regression.
         channels : "bgr" for an array from OpenCV.
         """
         options = DetectOptions(threshold, min_size, max_size, overlap, exhaustive, regress_boxes)

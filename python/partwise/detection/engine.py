@@ -1,19 +1,19 @@
-"""From an image to the core's detector: its pixels and any backbone map, as each class needs."""
+"""From an image to the core's detector: its pixels and any backbone maps, as each class needs."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from partwise import _core
-from partwise._util.arrays import Floats, Frame
-from partwise.backbones.backbone import Networks, backbone_map, tokens_of
+from partwise._util.arrays import Array, Floats, Frame
+from partwise.backbones.backbone import Networks
+from partwise.backbones.maps import backbone_maps
 from partwise.detection.detections import Detections
 from partwise.detection.options import DetectOptions
 from partwise.errors import PartwiseError, warn
-from partwise.images.pixels import Deferred, ImageLike, is_grey, read_pixels
+from partwise.images.pixels import ImageLike, is_grey, read_pixels
 from partwise.models.types import Family
 
 
@@ -21,7 +21,7 @@ class Engine:
     def __init__(self, families: Sequence[Family]) -> None:
         alike = defaultdict(list)
         for family in families:
-            alike[family.reading, family.embedding and family.embedding.key].append(family)
+            alike[_pass_of(family), family.embedding and family.embedding.key].append(family)
         # Families that read an image alike take one call.
         self._groups = [(members, _core.Detector(members)) for members in alike.values()]
         self.networks = Networks()
@@ -36,22 +36,18 @@ class Engine:
     ) -> tuple[Detections, list[Floats]]:
         """The detections and, if it was asked for, the evidence for each."""
         # Groups share the pixels, and a network's pass, wherever they can.
-        pixels, tokens, results = {}, {}, []
-        for families, core in self._groups:
+        pixels, results = {}, []
+        frames: dict[int, Frame] = {}
+        for index, (families, core) in enumerate(self._groups):
             if (reading := families[0].reading) not in pixels:
                 pixels[reading] = read_pixels(image, channels, reading)
-            frame: Frame = pixels[reading]
             if any(one.needs_colour for one in families) and is_grey(pixels[reading]):
                 warn(
                     "the model needs colour, and may miss objects in grey images; train it on some"
                 )
-            if embedding := families[0].embedding:
-                network = self.networks.get(embedding.identity, backbone)
-                key = reading, network.identity, embedding.side, embedding.square
-                if key not in tokens:
-                    given = Deferred(partial(np.asarray, frame))
-                    tokens[key] = tokens_of(network, given, embedding.side, embedding.square)
-                frame = pixels[reading], backbone_map(tokens[key], embedding)
+            if families[0].embedding and index not in frames:
+                frames |= self._through_backbone(families[0], pixels[reading], backbone)
+            frame = frames.pop(index, pixels[reading])
             try:
                 columns, evidence = core.detect(frame, options, keep_evidence)
             except ValueError as error:
@@ -64,3 +60,29 @@ class Engine:
         evidence = [vector for _, own in results for vector in own]
         order = np.argsort(-found.scores, kind="stable")
         return found[order], evidence and [evidence[i] for i in order]
+
+    def _through_backbone(self, family: Family, pixels: Array, backbone: Any) -> dict[int, Frame]:
+        """For each group, by its index, that shares the family's passes through the network."""
+        sharing = {
+            index: members[0].embedding
+            for index, (members, _) in enumerate(self._groups)
+            if members[0].embedding and _pass_of(members[0]) == _pass_of(family)
+        }
+        embeddings, upright = list(sharing.values()), pixels
+        network = self.networks.get(embeddings[0].identity, backbone)
+        if family.stretch and embeddings[0].scale:
+            upright = _core.resize(pixels, family.stretch, family.stretch).transpose(1, 2, 0)
+        rotated = (
+            _core.rotate(upright, 360 * step / family.rotations).transpose(1, 2, 0)
+            if step
+            else upright
+            for step in range(family.rotations)
+        )
+        size = upright.shape[1], upright.shape[0]
+        maps = zip(*(backbone_maps(network, own, embeddings, size) for own in rotated), strict=True)
+        return {index: (pixels, *own) for index, own in zip(sharing, maps, strict=True)}
+
+
+def _pass_of(family: Family) -> tuple[object, ...]:
+    embedding = family.embedding
+    return family.reading, embedding and (embedding.sizing, family.rotations, family.stretch)

@@ -21,8 +21,11 @@ def principal_axes(rows: Floats, count: int, rng: np.random.Generator) -> Floats
 
 
 def whitened_axes(rows: Floats, count: int, power: float, rng: np.random.Generator) -> Floats:
-    """Principal axes over their spreads to `power`, so that the first few do not decide alone."""
-    axes = principal_axes(rows, count, rng)
+    return whitened(principal_axes(rows, count, rng), rows, power)
+
+
+def whitened(axes: Floats, rows: Floats, power: float) -> Floats:
+    """Axes over their spreads to `power`, so that the first few do not decide alone."""
     spreads = _core.dot_products(rows, axes).std(axis=0) + 1e-9
     return axes * (spreads / spreads.max() + 1e-3)[:, None] ** -power
 

@@ -23,7 +23,7 @@ from safetensors.numpy import save
 
 from partwise._util.arrays import Array
 from partwise._util.files import PathLike, replacing
-from partwise.errors import PartwiseError, shown
+from partwise.errors import PartwiseError, first_line, shown
 from partwise.models.migration import migrated
 
 FORMAT_VERSION = 3
@@ -63,9 +63,9 @@ def reporting_damage(path: Path) -> Iterator[None]:
     except _DAMAGE as error:
         if isinstance(error, PartwiseError) and str(error).startswith(str(path)):
             raise
-        cause = str(error).partition("\n")[0][:200]
         raise PartwiseError(
-            f"{path}: is damaged, or is no Partwise model ({cause}); copy or train it again"
+            f"{path}: is damaged, or is no Partwise model ({first_line(error)}); "
+            "copy or train it again"
         ) from None
 
 

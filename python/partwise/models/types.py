@@ -13,6 +13,7 @@ from partwise.images.pixels import PLAIN, ReadOptions
 from partwise.models.embedding import Embedding
 
 SCREEN_CHANNELS = 8
+CROP_CHANNELS = 56
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,10 @@ class FeatureSpec:
         return self.cell * 2 ** (level / self.interval + self.shrink)
 
 
-def mirror_cells(cells: Array) -> Array:
+def mirror_cells(cells: Array, hog: bool = True) -> Array:
     """... x columns x channels, flipped left to right."""
+    if not hog:
+        return cells[..., ::-1, :]
     return cells[..., ::-1, [_core.mirrored_channel(i) for i in range(cells.shape[-1])]]
 
 
@@ -74,7 +77,7 @@ class Component:
     box_regression: Floats | None = None
     rigid: Rigid | None = None
 
-    def mirror_image(self) -> Self:
+    def mirror_image(self, hog: bool = True) -> Self:
         columns = self.root.shape[1]
         x1, y1, x2, y2 = self.window
 
@@ -82,18 +85,18 @@ class Component:
             (x, y), (ax, bx, ay, by) = part.anchor, part.deformation
             return replace(
                 part,
-                weights=mirror_cells(part.weights),
+                weights=mirror_cells(part.weights, hog),
                 anchor=((columns << part.octaves_down) - x - part.weights.shape[1], y),
                 deformation=(ax, -bx, ay, by),
             )
 
         return replace(
             self,
-            root=mirror_cells(self.root),
+            root=mirror_cells(self.root, hog),
             window=(columns - x2, y1, columns - x1, y2),
             parts=tuple(map(flipped, self.parts)),
             mirrored=not self.mirrored,
-            rigid=self.rigid and replace(self.rigid, weights=mirror_cells(self.rigid.weights)),
+            rigid=self.rigid and replace(self.rigid, weights=mirror_cells(self.rigid.weights, hog)),
         )
 
 
@@ -189,6 +192,23 @@ class KernelModel:
             raise ValueError("each support vector must have a box")
 
 
+@dataclass(frozen=True, eq=False)
+class Convolution:
+    weights: Floats
+    bias: Floats
+    dilation: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeHead:
+    grid: int
+    zoom: float
+    centre: Floats
+    scale: Floats
+    layers: tuple[Convolution, ...]
+    trust: float = 1.0
+
+
 @dataclass(frozen=True)
 class Suppression:
     overlap: float = 0.5
@@ -238,6 +258,7 @@ class Family:
     kernel: KernelModel | None = None
     rotations: int = 1
     stretch: int = 0
+    edges: EdgeHead | None = None
     reading: ReadOptions = PLAIN
     embedding: Embedding | None = None
     trained_on: Array | None = None
@@ -253,7 +274,7 @@ class Family:
         if self.point_size is not None:
             require_positive("point_size", self.point_size)
         channels = len(self.embedding.basis) if self.embedding else 0
-        if self.star.features.backbone_channels != channels:
+        if self.star.features.backbone_channels not in range(bool(channels), channels + 1):
             raise ValueError("its filters do not fit its backbone")
 
     @property

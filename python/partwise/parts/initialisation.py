@@ -1,4 +1,4 @@
-"""Choosing parts: the regions where a root's positive weights are strongest."""
+"""Choosing parts: the regions where a root's weights are strongest."""
 
 from dataclasses import replace
 
@@ -8,8 +8,11 @@ from scipy.ndimage import zoom
 
 from partwise._util.arrays import Array
 from partwise.features import HOG_CHANNELS
-from partwise.models.types import SCREEN_CHANNELS, Component, Part, Rigid, StarModel
+from partwise.models.types import SCREEN_CHANNELS, Component, FeatureSpec, Part, Rigid, StarModel
 from partwise.parts.options import PartOptions
+
+_COLOUR = HOG_CHANNELS + 1
+"""The first channel after HOG and the one that marks padding."""
 
 
 def with_part_levels(model: StarModel, rigid: bool = False) -> StarModel:
@@ -26,16 +29,28 @@ def with_part_levels(model: StarModel, rigid: bool = False) -> StarModel:
 
 
 def add_parts(
-    components: list[Component], count: int, options: PartOptions, symmetric: bool = False
+    components: list[Component],
+    features: FeatureSpec,
+    count: int,
+    options: PartOptions,
+    symmetric: bool = False,
 ) -> list[Component]:
     """All components get parts over the same regions of the root, so the kernel can pair them."""
-    energies = [(np.maximum(c.root[..., :HOG_CHANNELS], 0) ** 2).sum(axis=2) for c in components]
+    energies = [_energy(component.root, features) for component in components]
     energy = sum(_resized(e / max(e.sum(), 1e-12), options.grid, options.grid) for e in energies)
     aspect = np.exp(np.mean([np.log(c.root.shape[1] / c.root.shape[0]) for c in components]))
     regions = choose_regions(np.asarray(energy), count, float(aspect), options.covered, symmetric)
     return [
-        replace(c, parts=tuple(_cut_part(c, own, options) for own in regions)) for c in components
+        replace(c, parts=tuple(_cut_part(c, own, features, options) for own in regions))
+        for c in components
     ]
+
+
+def _energy(root: Array, features: FeatureSpec) -> Array:
+    """Only positive weights on HOG stand for the object. Other channels have no such sign."""
+    hog = np.maximum(root[..., : HOG_CHANNELS * features.hog], 0)
+    others = root[..., _COLOUR * features.hog :]
+    return np.square(hog).sum(axis=2) + np.square(others).sum(axis=2) / 2
 
 
 def choose_regions(
@@ -75,11 +90,15 @@ def _resized(cells: Array, rows: int, columns: int) -> Array:
     return zoom(cells, factors, order=1, mode="nearest", grid_mode=True)
 
 
-def _cut_part(component: Component, region: Array, options: PartOptions) -> Part:
+def _cut_part(
+    component: Component, region: Array, features: FeatureSpec, options: PartOptions
+) -> Part:
     extent = 2 * np.array(component.root.shape[1::-1])
     width, height = np.clip(np.rint((region[2:] - region[:2]) * extent), 2, extent).astype(int)
     corner = np.rint((region[:2] + region[2:]) / 2 * extent - np.array([width, height]) / 2)
     x, y = np.clip(corner, 0, extent - [width, height]).astype(int).tolist()
     weights = _resized(component.root, extent[1], extent[0])[y : y + height, x : x + width]
     weights, cost = (weights / 4).astype(np.float32), options.resting_cost
+    if features.backbone_channels:  # They lie around a half, which must not shift the margin.
+        weights[..., features.hog_channels :] -= weights[..., features.hog_channels :].mean()
     return Part(weights, (x, y), (cost, 0, cost, 0), scale_cost=cost, cutoff=options.hard_margin)

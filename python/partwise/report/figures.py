@@ -161,17 +161,16 @@ def _bars(values: dict[str, float], caption: str) -> Figure:
 def _component(star: StarModel, component: Component) -> Figure:
     rows, columns = component.root.shape[:2]
     titles = ["root", "parts", "cost of moving"][: 3 if component.parts else 1]
-    titles += ["backbone"] * bool(star.features.backbone_channels)
+    titles += ["backbone"] * bool(star.features.hog and star.features.backbone_channels)
     width = 2.8 * min(1, max(columns / rows, 0.5))
     figure = _figure(width * len(titles), width * rows / columns + 0.35)
     panels = dict(zip(titles, figure.subplots(1, len(titles), squeeze=False)[0], strict=True))
     whole = (0, columns, rows, 0)
-    panels["root"].imshow(hog_picture(component.root), cmap="gray", extent=whole)
+    panels["root"].imshow(_filter_picture(star, component.root), cmap="gray", extent=whole)
     if component.parts:
         _parts(star, component, panels["parts"], panels["cost of moving"])
-    if star.features.backbone_channels:
-        strength = np.linalg.norm(component.root[..., star.features.hog_channels :], axis=2)
-        panels["backbone"].imshow(strength, cmap="magma", extent=whole)
+    if "backbone" in panels:
+        panels["backbone"].imshow(_strength(star, component.root), cmap="magma", extent=whole)
     for title, axes in panels.items():
         axes.set(
             title=title, xlim=whole[:2], ylim=whole[2:], xticks=[], yticks=[], facecolor="black"
@@ -179,8 +178,17 @@ def _component(star: StarModel, component: Component) -> Figure:
     return figure
 
 
+def _strength(star: StarModel, weights: Array) -> Array:
+    """Of each cell's weights on the backbone."""
+    return np.linalg.norm(weights[..., star.features.hog_channels :], axis=2)
+
+
+def _filter_picture(star: StarModel, weights: Array) -> Array:
+    return hog_picture(weights) if star.features.hog else _strength(star, weights)
+
+
 def _parts(star: StarModel, component: Component, filters: Axes, costs: Axes) -> None:
-    glyphs = [hog_picture(part.weights) for part in component.parts]
+    glyphs = [_filter_picture(star, part.weights) for part in component.parts]
     # A displacement is the anchor less the placement.
     dy, dx = np.mgrid[1:-1:25j, 1:-1:25j] * min(star.max_shift or 8, 8)
     prices = [

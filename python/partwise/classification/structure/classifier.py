@@ -55,7 +55,8 @@ class StructureKernelClassifier(Classifier[StructureState], StructureOptions):
     mirror : whether to learn from mirror images too.
     colour : whether to add colour to the paper's features.
     soft_bins : whether HOG shares votes between directions, as the paper's does.
-    backbone : a Hugging Face name or folder, or a callable from an image to a feature map.
+    backbone : "mobilenet", "dinov2", an .onnx file, a Hugging Face name or folder, or a callable
+        from an image to a feature map.
     channels : "bgr" for arrays from OpenCV.
 
     >>> stripes = np.indices((48, 48))[0] % 16 / 20

@@ -89,7 +89,7 @@ class CutoutSearch:
     def pyramid(self, cutout: Cutout) -> _core.Pyramid:
         pixels = _core.resize(cutout.pixels, *self._size).transpose(1, 2, 0)
         return self.core.pyramid(
-            pixels if cutout.backbone_map is None else (pixels, cutout.backbone_map)
+            pixels if cutout.backbone_map is None else (pixels, [cutout.backbone_map])
         )
 
     def place(self, pyramid: _core.Pyramid) -> _core.Candidates:
@@ -126,7 +126,9 @@ def fit_linear(
     for number in range(_LATENT_ROUNDS if parts else 0):
         component = fit_component(component, windows, options, used).component
         component = (
-            add_parts([component], parts, options, symmetric=True)[0] if number == 0 else component
+            add_parts([component], blank.features, parts, options, symmetric=True)[0]
+            if number == 0
+            else component
         )
         windows = windows_of(component)
 

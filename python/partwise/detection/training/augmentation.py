@@ -50,7 +50,7 @@ def make_copies(
         scales = np.full(2, scale) if image.angle else scales
         scaled = tuple(np.maximum(np.rint(copy.scaled * scales), 1).astype(int).tolist())
         boxes, angle = copy.truth.boxes * np.tile(np.divide(scaled, copy.scaled), 2), copy.angle
-        if not image.angle and not model.features.backbone_channels:
+        if not image.angle:
             angle = 90.0 * rng.integers(4) * quarter_turns + lean * (abs(lean) > 3)
             boxes = _core.rotate_boxes(boxes, scaled[0], scaled[1], angle)
         small = areas(boxes) < (0.75 * model.min_size) ** 2

@@ -29,12 +29,20 @@ class Found(Columns):
     margins: Array
     labels: Array
     images: Array
+    regions: Array
+    """Indices into the family's own images."""
 
     def by_image(self, count: int) -> list["Found"]:
         """Each image's, best first."""
         order = np.lexsort((-self.margins, self.images))
         ends = np.searchsorted(self.images[order], np.arange(1, count))
         return [self[own] for own in np.split(order, ends)]
+
+    def without_duplicates(self) -> "Found":
+        """For those that come in runs of one region and class, each best first."""
+        changes = (np.diff(self.regions) != 0) | (np.diff(self.labels) != 0)
+        runs = np.split(np.arange(len(self)), np.flatnonzero(changes) + 1)
+        return self[np.concatenate([own[_core.suppress_in_order(self.boxes[own])] for own in runs])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,81 +52,95 @@ class Calibrated:
     found: Found
 
 
-def calibrate(
-    fit: KernelFit,
-    images: list[TrainingImage],
-    names: list[str],
-    rival_overlaps: list[float],
-    options: TrainingOptions,
-) -> tuple[tuple[ClassModel, ...], Found]:
-    """The first proposals come from each of `images` in turn, at each of its rotations in turn."""
-    proposals, rules, count = fit.proposals, options.calibration.rules, options.rotations or 1
-    boxes = _core.apply_offsets(proposals.boxes, fit.outputs[:, -4:], proposals.mirrored)
-    margins, labels = fit.outputs[:, :-4].max(axis=1), fit.outputs[:, :-4].argmax(axis=1)
-    owners, rotations = np.divmod(proposals.images, count)
-    members = defaultdict(list)
-    for index in np.flatnonzero(owners < len(images)).tolist():
-        members[owners[index], labels[index]].append(index)
-    sources = sorted({image.region.source for image in images}, key=lambda source: source.number)
-    truths = [[source.truth([name]) for source in sources] for name in names]
+class Calibrator:
+    """Takes the kernel's outputs out of fold through the same steps as detection does."""
 
-    def detect(rules: Sequence[Suppression], sigmoids: Sequence[Sigmoid]) -> Found:
-        found = [Found(np.zeros((0, 4)), np.zeros(0), np.zeros(0, int), np.zeros(0, int))]
-        for (owner, label), own in members.items():
-            region = images[owner].region
+    def __init__(
+        self,
+        fit: KernelFit,
+        images: list[TrainingImage],
+        names: list[str],
+        options: TrainingOptions,
+    ) -> None:
+        """The first proposals come from each of `images` in turn, at each of its rotations."""
+        self.images, self._names, self._options = images, names, options
+        proposals, self._count = fit.proposals, options.rotations or 1
+        self._boxes = _core.apply_offsets(proposals.boxes, fit.outputs[:, -4:], proposals.mirrored)
+        self._margins, labels = fit.outputs[:, :-4].max(axis=1), fit.outputs[:, :-4].argmax(axis=1)
+        owners, self._rotations = np.divmod(proposals.images, self._count)
+        self._members = defaultdict(list)
+        for index in np.flatnonzero(owners < len(images)).tolist():
+            self._members[owners[index], labels[index]].append(index)
+        sources = sorted({image.region.source for image in images}, key=lambda one: one.number)
+        self._truths = [[source.truth([name]) for source in sources] for name in names]
+        self._rules = list(options.calibration.rules[:1]) * len(names)
+        self._sigmoids = [(2.0, 0.0)] * len(names)
+
+    def choose_rules(self) -> Found:
+        """Gives what is found with them."""
+        options = self._options.calibration
+        self._sigmoids = self._fit_sigmoids(self._detect(self._rules))
+        self._choose([[rule] * len(self._names) for rule in options.rules])
+        self._choose([[replace(rule, voting=v) for rule in self._rules] for v in options.votings])
+        return self._detect(self._rules)
+
+    def classes(self, found: Found, rival_overlaps: list[float]) -> tuple[ClassModel, ...]:
+        return tuple(
+            ClassModel(
+                name=name,
+                suppression=rule,
+                slope=slope,
+                intercept=intercept,
+                threshold=0.5,
+                rival_overlap=limit,
+            )
+            for name, rule, (slope, intercept), limit in zip(
+                self._names, self._rules, self._fit_sigmoids(found), rival_overlaps, strict=True
+            )
+        )
+
+    def precisions(self, found: Found) -> Array:
+        """AP50:95 of each class."""
+        return np.array([ranking.score(0).ap for ranking in self._rank(found, OVERLAPS)])
+
+    def _detect(self, rules: Sequence[Suppression]) -> Found:
+        none = np.zeros(0, int)
+        found = [Found(np.zeros((0, 4)), np.zeros(0), none, none, none)]
+        for (owner, label), own in self._members.items():
+            region, margins = self.images[owner].region, self._margins[own]
             kept, final = _core.postprocess(
-                boxes[own],
-                margins[own],
-                rotations[own],
+                self._boxes[own],
+                margins,
+                self._rotations[own],
                 region.size,
-                count,
-                sigmoids[label],
+                self._count,
+                self._sigmoids[label],
                 rules[label],
             )
-            final, numbers = region.in_source(final), np.full(len(kept), region.source.number)
-            one = Found(final, margins[own][kept], labels[own][kept], numbers)
-            found.append(one[region.owns(final)])
+            final = region.in_source(final)
+            columns = (np.full(len(kept), n) for n in (label, region.source.number, owner))
+            found.append(Found(final, margins[kept], *columns)[region.owns(final)])
         return Found.join(found)
 
-    def rank(found: Found, overlaps: Sequence[float]) -> list[Ranking]:
+    def _rank(self, found: Found, overlaps: Sequence[float]) -> list[Ranking]:
         """By margin; the scores only weigh the votes."""
         pairs = (
-            zip(found[found.labels == i].by_image(len(sources)), own, strict=True)
-            for i, own in enumerate(truths)
+            zip(found[found.labels == i].by_image(len(own)), own, strict=True)
+            for i, own in enumerate(self._truths)
         )
         return [Ranking.of(((f.boxes, f.margins, t) for f, t in own), overlaps) for own in pairs]
 
-    def choose(choices: list[list[Suppression]], overlaps: Sequence[float]) -> list[Suppression]:
-        """Each class's best, by the mean AP at those overlaps."""
-        rankings = [rank(detect(own, sigmoids), overlaps) for own in choices]
-        gains = np.array([[one.score(0).ap for one in own] for own in rankings])
-        gains[1:] -= options.calibration.gain_to_switch
-        enough = [one.objects >= options.calibration.own_rule for one in rankings[0]]
+    def _choose(self, choices: list[list[Suppression]]) -> None:
+        options = self._options.calibration
+        gains = np.array([self.precisions(self._detect(own)) for own in choices])
+        gains[1:] -= options.gain_to_switch
+        objects = np.array([sum(len(truth.objects) for truth in own) for own in self._truths])
+        enough = objects >= options.own_rule
         best = np.where(enough, gains.argmax(axis=0), gains.mean(axis=1).argmax())
-        return [choices[choice][label] for label, choice in enumerate(best)]
+        self._rules = [choices[choice][label] for label, choice in enumerate(best)]
 
-    unit = [(2.0, 0.0)] * len(names)
-    sigmoids = _sigmoids(rank(detect(rules[:1] * len(names), unit), OVERLAPS[:1]), options)
-    chosen = choose([[rule] * len(names) for rule in rules], OVERLAPS[:1])
-    chosen = choose(
-        [[replace(rule, voting=v) for rule in chosen] for v in options.calibration.votings],
-        OVERLAPS[::2],
-    )
-    sigmoids = _sigmoids(rank(detect(chosen, sigmoids), OVERLAPS[:1]), options)
-    classes = tuple(
-        ClassModel(
-            name=name,
-            suppression=rule,
-            slope=slope,
-            intercept=intercept,
-            threshold=0.5,
-            rival_overlap=limit,
-        )
-        for name, rule, (slope, intercept), limit in zip(
-            names, chosen, sigmoids, rival_overlaps, strict=True
-        )
-    )
-    return classes, detect(chosen, sigmoids)
+    def _fit_sigmoids(self, found: Found) -> list[Sigmoid]:
+        return _sigmoids(self._rank(found, OVERLAPS[:1]), self._options)
 
 
 def _sigmoids(rankings: list[Ranking], options: TrainingOptions) -> list[Sigmoid]:

@@ -15,9 +15,9 @@ from partwise._util.progress import track
 from partwise._util.threads import map_in_order
 from partwise.data.boxes import areas, clipped
 from partwise.detection.evaluation import Truth
-from partwise.detection.training.images import Size
+from partwise.detection.training.backbone import Size
 from partwise.detection.training.options import TrainingOptions
-from partwise.detection.training.regions import Region, cut_out
+from partwise.detection.training.regions import Region
 from partwise.images.photos import number_in_order
 from partwise.images.pixels import Deferred, read_pixels, to_picture
 from partwise.learning.svm import FOLDS
@@ -48,12 +48,20 @@ class TrainingImage:
     def size(self) -> Size:
         return _core.rotated_size(*self.scaled, self.angle)
 
-    def frame(self) -> Frame:
-        pixels, backbone_map = read_pixels(self.region.image), self.region.backbone_map
+    def frame(self, mirrored: bool = False) -> Frame:
+        pixels, source = self._pixels()[:, :: -1 if mirrored else 1], self.region.source
+        if source.backbone is None:
+            return pixels
+        light = None if self.light is None else self.light.tobytes()
+        place = source.number, self.region.bounds.tobytes(), self.crop
+        key = *place, self.scaled, self.angle, self.close_up, light, bool(mirrored)
+        return pixels, source.backbone.maps(key, pixels, source.size)
+
+    def _pixels(self) -> Array:
+        pixels = read_pixels(self.region.image)
         if self.crop is not None:
             x1, y1, x2, y2 = self.crop
-            pixels, fractions = pixels[y1:y2, x1:x2], np.divide(self.crop, self.region.size * 2)
-            backbone_map = backbone_map and partial(cut_out, backbone_map, fractions)
+            pixels = pixels[y1:y2, x1:x2]
         if self.close_up:  # As smooth as a lens would make it.
             picture = to_picture(Deferred(partial(np.asarray, pixels)))
             pixels = np.asarray(picture.resize(self.scaled, Resampling.BICUBIC))
@@ -63,9 +71,7 @@ class TrainingImage:
             pixels = _core.rotate(pixels, self.angle).transpose(1, 2, 0)
         else:
             pixels = np.rot90(pixels, -round(self.angle / 90))
-        if self.light is not None:
-            pixels = _relit(pixels, self.light)
-        return pixels if backbone_map is None else (pixels, backbone_map())
+        return pixels if self.light is None else _relit(pixels, self.light)
 
     def in_source(self, boxes: Array) -> Array:
         """The same boxes in the user's image."""

@@ -34,12 +34,17 @@ def group_classes(
         return [np.zeros(1, int)]
     objects = Truth.join([truth[~truth.ignored] for truth in truths])
     sizes = np.log([np.median(areas(objects.boxes[objects.labels == i])) for i in range(count)]) / 2
-    linked = _likeness(patches, count) >= options.likeness
+    likeness = _likeness(patches, count)
+    linked = likeness >= options.likeness
     linked &= np.abs(sizes[:, None] - sizes) <= np.log(options.size_ratio)
     # A family gives a window one class, so classes that share their boxes stay apart.
     alone = limits > options.shared_overlap
     families = connected_components(linked & ~alone & ~alone[:, None], directed=False)[1]
-    return [np.flatnonzero(families == family) for family in np.unique(families)]
+    groups, boxes = [], np.bincount(objects.labels)
+    for own in (np.flatnonzero(families == family) for family in np.unique(families)):
+        unlike = len(own) == 2 and likeness[*own] < options.pair_likeness
+        groups += list(own[:, None]) if unlike and boxes[own].min() >= options.rare else [own]
+    return groups
 
 
 def _likeness(patches: Patches, count: int) -> Floats:

@@ -1,8 +1,8 @@
-"""The training images as all classes share them: checked, shrunk, and through the backbone."""
+"""The training images as all classes share them: checked, shrunk, and with any backbone."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,22 +14,19 @@ from partwise._util.disk_cache import DiskCache
 from partwise._util.progress import track
 from partwise._util.threads import map_in_order
 from partwise.backbones.backbone import open_network
-from partwise.data.boxes import LEAST_SIDE, areas, clipped, is_usable
+from partwise.data.boxes import LEAST_SIDE, clipped, is_usable
 from partwise.data.dataset import Dataset
 from partwise.data.groups import SampleGroups, named_groups
 from partwise.data.sample import Sample
 from partwise.detection.evaluation import Truth
+from partwise.detection.training.backbone import Size, TrainingBackbone, choose_scale, fit_embedding
 from partwise.detection.training.options import TrainingOptions
 from partwise.detection.training.shapes import blank_model
 from partwise.errors import PartwiseError
 from partwise.images.intensity import learn_range
 from partwise.images.photos import fingerprints, number_in_order, short_name
 from partwise.images.pixels import Deferred, ImageLike, ReadOptions, is_grey, read_pixels
-from partwise.learning.embedding import fit_embedding
-from partwise.models.embedding import Embedding
 from partwise.models.types import Family, StarModel
-
-Size = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +41,7 @@ class SourceImage:
     """Equal for images that must share a fold."""
     reduction: int = 1
     """How many times smaller it is than the user's."""
-    backbone_map: Callable[[], Array] | None = None
+    backbone: TrainingBackbone | None = None
 
     @property
     def image(self) -> ImageLike:
@@ -65,21 +62,23 @@ class TrainingSet:
     shrink: int
     """Octaves by which the images and boxes are smaller than the user's."""
     stretch: int
-    embedding: Embedding | None
+    backbone: TrainingBackbone | None
     fingerprints: Array
     point_size: float | None
     in_colour: bool
 
-    def blank_model(self, truths: Iterable[tuple[Truth, Size]], quarter_turns: bool) -> StarModel:
-        min_size, channels = (
-            self.options.min_size,
-            len(self.embedding.basis) if self.embedding else 0,
-        )
+    def blank_model(
+        self, truths: Iterable[tuple[Truth, Size]], quarter_turns: bool, hog: bool = True
+    ) -> StarModel:
+        min_size, shapes = self.options.min_size, self.options.shapes
+        if self.backbone:
+            channels = min(len(self.backbone.embedding.basis), self.options.network.channels[0])
+            features = replace(shapes.features, backbone_channels=channels, hog=hog)
+            shapes = replace(shapes, features=features)
         model = blank_model(
             truths,
-            self.options.shapes,
+            shapes,
             min_size and min_size / 2**self.shrink,
-            channels,
             quarter_turns,
         )
         side = float(np.quantile([math.sqrt(math.prod(image.size)) for image in self.images], 0.1))
@@ -91,8 +90,10 @@ class TrainingSet:
         features = replace(star.features, shrink=self.shrink)
         if kernel and kernel.support_boxes is not None:
             kernel = replace(kernel, support_boxes=kernel.support_boxes * factor)
+        embedding = self.backbone.embedding if self.backbone else None
         return replace(
             family,
+            embedding=embedding and replace(embedding, scale=embedding.scale / factor),
             star=replace(star, features=features, image_side=star.image_side * factor),
             kernel=kernel,
             stretch=self.stretch,
@@ -130,7 +131,11 @@ def prepare(
         for blank in blanks
     )
     shrink = max(0, min(octaves))
-    images, embedding = _checked_and_shrunk(images, 2**shrink), None
+    network, backbone = None if options.backbone is None else open_network(options.backbone), None
+    if network:
+        scale = choose_scale(Truth.join(_objects(images, labels)), network.habits)
+        shrink = min(shrink, max(0, math.floor(-math.log2(scale))))
+    images = _checked_and_shrunk(images, 2**shrink)
     groups = SampleGroups([image.sample for image in images], named)
     distinct, in_order = groups.distinct(), number_in_order(groups.numbers.tolist())
     # Repeats would only weigh their photo more. They stay if a class cannot do without them.
@@ -139,15 +144,20 @@ def prepare(
         distinct = list(range(len(images)))
     images = [replace(images[i], number=n, group=int(in_order[i])) for n, i in enumerate(distinct)]
     some = images[:: 1 + len(images) // 20]
-    if options.backbone is not None:
-        images, embedding = _through_backbone(images, labels, options)
+    if network:
+        pairs = zip(images, _objects(images, labels), strict=True)
+        views = [(image.image, image.size, own.boxes) for image, own in pairs]
+        rng = np.random.default_rng(options.seed)
+        embedding = fit_embedding(network, views, scale * 2**shrink, options.network, rng)
+        backbone = TrainingBackbone(embedding, options.backbone)
+        images = [replace(image, backbone=backbone) for image in images]
     return TrainingSet(
         images=images,
         options=replace(options, backbone=None),
         reading=reading,
         shrink=shrink,
         stretch=sizes[0][0] if options.stretch else 0,
-        embedding=embedding,
+        backbone=backbone,
         fingerprints=fingerprints(originals),
         point_size=data.point_size and float(data.point_size),
         in_colour=sum(is_grey(read_pixels(image.image)) for image in some) < 0.2 * len(some),
@@ -173,28 +183,3 @@ def _checked_and_shrunk(images: list[SourceImage], factor: int) -> list[SourceIm
         return replace(image, sample=sample, size=(width, height), reduction=factor)
 
     return list(track(map_in_order(shrunk, images), "reading images", len(images)))
-
-
-def _through_backbone(
-    images: list[SourceImage], labels: list[str], options: TrainingOptions
-) -> tuple[list[SourceImage], Embedding]:
-    def fractions(chosen: list[str]) -> list[Array]:
-        pairs = zip(_objects(images, chosen), images, strict=True)
-        return [own.boxes / np.tile(image.size, 2) for own, image in pairs]
-
-    small = min(np.quantile(areas(np.vstack(fractions([label]))), 0.25) ** 0.5 for label in labels)
-    embedding, results = fit_embedding(
-        open_network(options.backbone),
-        [image.image for image in images],
-        int(
-            np.clip(
-                112 * round(options.images.small_object / small / 112),
-                *options.images.network_sides,
-            )
-        ),
-        np.random.default_rng(options.seed),
-        fractions(labels),
-        options.stretch,
-    )
-    pairs = zip(images, results, strict=True)
-    return [replace(image, backbone_map=result.cells) for image, result in pairs], embedding

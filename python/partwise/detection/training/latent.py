@@ -17,7 +17,7 @@ from partwise.detection.training.thresholds import choose_thresholds
 from partwise.errors import PartwiseError
 from partwise.learning.reduction import principal_axes
 from partwise.learning.svm import FOLDS
-from partwise.models.pruning import partial_margins, pruned_at, with_cutoffs
+from partwise.models.pruning import partial_margins, pruned_at
 from partwise.models.types import Component, StarModel, mirror_cells
 from partwise.parts.initialisation import add_parts
 from partwise.parts.windows import Fit, Windows, fit_component
@@ -39,7 +39,7 @@ class LatentTrainer:
     ) -> None:
         self._examples, self._blank, self._rng = examples, blank, rng
         self._options, self._parts = options.latent, options.parts
-        self._faces, self._kinds = 2 if mirror else 1, 1
+        self._faces, self._kinds, self._hog = 2 if mirror else 1, 1, blank.features.hog
         self._components = list(blank.components)
         self._windows: list[Windows] = []
         sources = list({image: 0 for image, _ in balanced_objects(examples.images, blank, rng)})
@@ -50,7 +50,9 @@ class LatentTrainer:
     def train(self) -> None:
         self._start()
         self._rounds("roots", self._options.root_rounds)
-        with_parts = add_parts(self._components, self._options.parts, self._parts)
+        with_parts = add_parts(
+            self._components, self._blank.features, self._options.parts, self._parts
+        )
         self._components = [
             c for pair in zip(with_parts, self._components, strict=True) for c in pair
         ]
@@ -76,40 +78,35 @@ class LatentTrainer:
         thresholds = choose_thresholds(
             self._examples, list(map(self._model, by_fold)), positives, options
         )
-        pruned = [self._pruned(c, i, thresholds[i]) for i, c in enumerate(self._components)]
+        shifts = (self._blank.min_margin - thresholds).tolist()
 
         def tuned(components: list[Component]) -> StarModel:
-            shifts = (self._blank.min_margin - thresholds).tolist()
+            shifted = (replace(c, bias=c.bias + s) for c, s in zip(components, shifts, strict=True))
             return self._model(
-                [
-                    with_cutoffs(
-                        replace(c, bias=c.bias + shift), [part.cutoff + shift for part in own.parts]
-                    )
-                    for c, own, shift in zip(components, pruned, shifts, strict=True)
-                ]
+                [self._pruned(c, i, self._blank.min_margin) for i, c in enumerate(shifted)]
             )
 
         return tuned(self._components), list(map(tuned, by_fold))
 
     def _without(self, fold: int) -> list[Component]:
-        return [
-            with_cutoffs(
-                self._fit_one(component, windows, windows.folds != fold).component,
-                [part.cutoff for part in component.parts],
-            )
-            if (windows.positive & (windows.folds != fold)).any()
-            else component
-            for component, windows in zip(self._components, self._windows, strict=True)
-        ]
+        """Each needs cutoffs of its own, since two fits share a margin out differently."""
+        components = list(self._components)
+        for index, windows in enumerate(self._windows):
+            if (windows.positive & (used := windows.folds != fold)).any():
+                fitted = self._fit_one(components[index], windows, used).component
+                components[index] = self._pruned(fitted, index, self._parts.hard_margin)
+        return components
 
     def _model(self, components: list[Component]) -> StarModel:
         basis = None
         if self._kinds == 2:
             basis, rigids = with_screens(
-                components[1::2], self._windows[1::2], self._faces == 2, self._options
+                components[1::2], self._windows[1::2], self._faces == 2, self._hog, self._options
             )
             components = [replace(c, rigid=r) for c, r in zip(components[::2], rigids, strict=True)]
-        faces = tuple(one for c in components for one in (c, c.mirror_image())[: self._faces])
+        faces = tuple(
+            one for c in components for one in (c, c.mirror_image(self._hog))[: self._faces]
+        )
         return replace(self._blank, components=faces, screen_basis=basis)
 
     def _fit_one(self, component: Component, windows: Windows, used: Array | bool = True) -> Fit:
@@ -155,7 +152,7 @@ class LatentTrainer:
     def _face_one_way(self, component: Component, windows: Windows) -> Windows:
         """Flips windows so that the main difference from their mirror images has one sign."""
         cells = windows.cells.reshape(len(windows), *component.root.shape)
-        mirrored = mirror_cells(cells)
+        mirrored = mirror_cells(cells, self._hog)
         lopsided = (cells.astype(np.float32) - mirrored).reshape(len(windows), -1)
         own = lopsided[windows.positive]
         axis = principal_axes(np.concatenate([own, -own]), 1, self._rng)[0]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from partwise.errors import PartwiseError, require_flag, require_number, require_whole
+from partwise.errors import require_flag, require_number, require_whole
 from partwise.learning.mining import MiningOptions
 from partwise.models.types import FeatureSpec, Suppression
 from partwise.parts.options import PartOptions
@@ -21,10 +21,22 @@ class ImageOptions:
     """On an image's finest level. In a batch of images to search, a larger one counts for more."""
     region_cells: int = 200_000
     """On a region's finest level. Its pyramid then takes 25 MB, and its rim little time."""
-    network_sides: tuple[int, int] = (448, 1344)
-    """The least and the most that a backbone is given, in pixels. Its time grows with the area."""
-    small_object: int = 28
-    """Pixels that a small object should have for the backbone: two tokens."""
+
+
+@dataclass(frozen=True)
+class BackboneOptions:
+    channels: tuple[int, int] = (40, 48)
+    """Those that the filters and the kernel read, and further ones for the edge head."""
+    sampled_images: int = 32
+    """From which the channels are chosen. Each takes two passes."""
+    sampled_side: int = 288
+    """Pixels, for the network, of the piece around an object that is taken from each."""
+    sampled_points: int = 4000
+    """In all. More would not change the channels."""
+    trial_boxes: int = 900
+    """On which HOG is tried. The time is cubic in them."""
+    hog_gain: float = 1.06
+    """HOG is kept if the error is this many times as large without it."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +49,11 @@ class FamilyOptions:
     """With background, for one family's symmetries, whose time is cubic in them."""
     likeness: float = 0.55
     """Chess pieces are linked at 0.6 and more, and a car and a cat at about 0.4."""
-    size_ratio: float = 2.0
+    pair_likeness: float = 0.8
+    """Two classes alone save only one search, so they must be this alike, or one must be rare."""
+    rare: int = 40
+    """A class with fewer boxes gains more from another's than it loses."""
+    size_ratio: float = 1.5
     """Between two classes' medians. The kernel cannot see size, which would tell them apart."""
     rival_overlap: float = 0.5
     """Two boxes that overlap more would be scored as the same object."""
@@ -100,6 +116,9 @@ class ShapeOptions:
     """With fewer, its filters would be mostly noise."""
     aspect_tolerance: float = 1.3
     """A window this far from a box's aspect still overlaps it by three quarters."""
+    many_boxes: int = 1000
+    close_tolerance: float = 1.12
+    """With many boxes there are enough for closer windows, which tell like classes apart better."""
     aspect_reach: float = 1.8
     """A window this far from a box's aspect overlaps it by 0.6, and can barely propose it."""
     boxes_for_a_shape: int = 4
@@ -198,6 +217,46 @@ class KernelStageOptions:
 
 
 @dataclass(frozen=True)
+class EdgeOptions:
+    grid: int = 12
+    """Cells on a side of a crop. The time grows with their square."""
+    width: int = 32
+    """Channels of each layer."""
+    dilations: tuple[int, ...] = (1, 2, 1)
+    """Of the 3x3 layers. With these, a cell sees most of the crop."""
+    reach: float = 5.0
+    """Typical errors of an edge that the crop adds to the box, on both sides together."""
+    zooms: tuple[float, float] = (1.3, 1.7)
+    """The least and the most. A wider crop has coarser cells."""
+    jitter: tuple[float, float] = (0.4, 1.8)
+    """The range of a crop's error, in typical errors."""
+    crops: int = 4000
+    """Each takes 8 to 20 kB."""
+    crops_of_an_object: int = 25
+    """In all its copies, at most. More would show nothing new."""
+    least_objects: int = 20
+    """With fewer, a head could be neither trained nor validated."""
+    least_error: float = 0.015
+    """In sides of a box. Edges that are typically this close need no second look."""
+    least_spread: float = 4.0
+    """Added to each channel's, so that a constant one is not blown up."""
+    half_steps: float = 1.5
+    """Crops that each of the two validated heads is shown, as a multiple of all there are."""
+    whole_steps: float = 2.5
+    """The same for the final head, which goes on from one of them."""
+    batch: int = 16
+    rate: float = 0.004
+    filter_rate: float = 0.025
+    """cpp/include/partwise/edges.h explains these three."""
+    trusts: tuple[float, ...] = (0.5, 0.75, 1.0)
+    """The kernel's box and the head's err differently, so one between them may beat both."""
+    least_gain: float = 0.004
+    """In AP50:95, out of fold. A head that gains less is not worth its time."""
+    chance: float = 0.1
+    """Over the root of the number of objects, the gain that may be luck."""
+
+
+@dataclass(frozen=True)
 class CalibrationOptions:
     rules: tuple[Suppression, ...] = tuple(
         Suppression(overlap, cover, voting=0.5)
@@ -228,6 +287,7 @@ class TrainingOptions:
     memory_mb: int = 800
     seed: int | None = 0
     images: ImageOptions = ImageOptions()
+    network: BackboneOptions = BackboneOptions()
     families: FamilyOptions = FamilyOptions()
     copies: CopyOptions = CopyOptions()
     shapes: ShapeOptions = ShapeOptions()
@@ -235,6 +295,7 @@ class TrainingOptions:
     parts: PartOptions = field(default_factory=PartOptions)
     latent: LatentOptions = LatentOptions()
     kernel: KernelStageOptions = KernelStageOptions()
+    edges: EdgeOptions = EdgeOptions()
     calibration: CalibrationOptions = CalibrationOptions()
 
     def __post_init__(self) -> None:
@@ -246,7 +307,3 @@ class TrainingOptions:
         if self.mirror is not None:
             require_flag("mirror", self.mirror)
         require_flag("stretch", self.stretch)
-        if self.backbone is not None and (self.rotations or 1) > 1:
-            raise PartwiseError(
-                "a backbone's maps cannot be rotated; leave out rotations or backbone"
-            )

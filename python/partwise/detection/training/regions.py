@@ -6,9 +6,8 @@ an object on a border is seen whole; it belongs to the region that holds its cen
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -17,7 +16,8 @@ from partwise._util.arrays import Array
 from partwise._util.disk_cache import DiskCache
 from partwise.data.boxes import clipped, sides
 from partwise.detection.evaluation import Truth
-from partwise.detection.training.images import Size, SourceImage
+from partwise.detection.training.backbone import Size
+from partwise.detection.training.images import SourceImage
 from partwise.detection.training.options import ImageOptions
 from partwise.images.pixels import Deferred, ImageLike, read_pixels
 
@@ -26,7 +26,6 @@ from partwise.images.pixels import Deferred, ImageLike, read_pixels
 class Region:
     source: SourceImage
     image: ImageLike
-    backbone_map: Callable[[], Array] | None
     bounds: Array
     """In the source image, with its rim."""
     core: Array
@@ -76,9 +75,7 @@ def cut_into_regions(
             grid = np.maximum(grid, (3, 2) if size[0] > size[1] else (2, 3))
         if grid.prod() == 1:
             whole, core = np.r_[0, 0, size], np.inf * np.array([-1, -1, 1, 1])
-            regions.append(
-                Region(image, image.image, image.backbone_map, whole, core, (image.group,))
-            )
+            regions.append(Region(image, image.image, whole, core, (image.group,)))
         else:
             regions += _pieces(image, np.minimum(grid, size).astype(int), rim, few, cache)
     return regions
@@ -96,17 +93,4 @@ def _pieces(
         core = np.array([left, top, right, bottom])
         bounds = clipped(core + rim * np.array([-1, -1, 1, 1]), image.size).astype(int)
         piece = Deferred(cache.put(pixels[bounds[1] : bounds[3], bounds[0] : bounds[2]]))
-        cells = image.backbone_map and partial(
-            cut_out, image.backbone_map, bounds / (image.size * 2)
-        )
-        yield Region(image, piece, cells, bounds, core, (image.group, number * own_folds))
-
-
-def cut_out(backbone_map: Callable[[], Array], fractions: Array) -> Array:
-    """A network sees every image at one size, so a piece of an image has no finer map."""
-    cells = backbone_map()
-    down, across = (
-        np.linspace(first * count, end * count, 2 * count + 1)[1::2].astype(int)
-        for first, end, count in zip(fractions[1::-1], fractions[:1:-1], cells.shape, strict=False)
-    )
-    return np.ascontiguousarray(cells[down][:, across])
+        yield Region(image, piece, bounds, core, (image.group, number * own_folds))

@@ -18,7 +18,11 @@ _STEPS = 64
 
 
 def with_screens(
-    filters: Sequence[Component], windows: Sequence[Windows], mirror: bool, options: LatentOptions
+    filters: Sequence[Component],
+    windows: Sequence[Windows],
+    mirror: bool,
+    hog: bool,
+    options: LatentOptions,
 ) -> tuple[Floats, list[Rigid]]:
     """The basis, and the `filters` with screens that pass the best of their `windows`."""
     channels = filters[0].root.shape[2]
@@ -35,7 +39,7 @@ def with_screens(
         127
     )
     mean, covariance = sample.mean(axis=0), np.cov(sample.T) + 1e-4 * np.eye(channels)
-    shared = [(f.root + mirror_cells(f.root)) / 2 if mirror else f.root for f in filters]
+    shared = [(f.root + mirror_cells(f.root, hog)) / 2 if mirror else f.root for f in filters]
     root = np.linalg.cholesky(covariance)
     stacked = np.vstack([weights.reshape(-1, channels) for weights in shared]) @ root
     axes = np.linalg.eigh(stacked.T @ stacked)[1].T[-SCREEN_CHANNELS:] @ np.linalg.inv(root)

@@ -17,7 +17,6 @@ def blank_model(
     images: Iterable[tuple[Truth, tuple[int, int]]],
     options: ShapeOptions,
     min_size: float | None,
-    backbone_channels: int = 0,
     quarter_turns: bool = False,
 ) -> StarModel:
     """Roots of zeros, one for each cluster of aspects. Each truth comes with its image's size."""
@@ -36,7 +35,7 @@ def blank_model(
     ]
     typical = min(float(np.median(sizes)) for sizes in by_class)
     cells = float(np.clip((typical / options.pixels_for_a_cell) ** 2, *options.root_cells))
-    features = replace(options.features, backbone_channels=backbone_channels)
+    features = options.features
     logs = np.log(extents[:, 0] / extents[:, 1])
     components = tuple(
         _blank_component(aspect, cells, features.channels, options.longest_side)
@@ -75,12 +74,15 @@ def _smallest_size(sizes: Array, options: ShapeOptions) -> float:
 
 def _aspects(logs: Array, whole: Array, quarter_turns: bool, options: ShapeOptions) -> Array:
     """The fewest aspects that most boxes are close to, and one more for each shape that is left."""
+    tolerance = (
+        options.close_tolerance if len(logs) >= options.many_boxes else options.aspect_tolerance
+    )
     logs, whole = (np.r_[own, -own] if quarter_turns else own for own in (logs, logs[whole]))
     most = np.clip(len(logs) // options.boxes_for_a_component, 1, options.most_components)
     for count in range(1, most + 1):
         centres = np.quantile(logs, (np.arange(count) + 0.5) / count, method="nearest")
         distances = np.abs(logs[:, None] - centres).min(axis=1)
-        if np.quantile(distances, 0.85) <= math.log(options.aspect_tolerance):
+        if np.quantile(distances, 0.85) <= math.log(tolerance):
             break
     reach = math.log(options.aspect_reach)
     while len(left := np.sort(whole[np.abs(whole[:, None] - centres).min(axis=1) > reach])):

@@ -15,17 +15,31 @@ def detector_terms(model: StarModel) -> list[Term]:
     parts = [[part.weights.shape[1::-1] for part in c.parts] for c in model.components]
     part_shapes = np.exp(np.log(parts).mean(axis=0))
     count = len(part_shapes)
-    return [
-        *backbone_terms(model.features, shape),
+    features = model.features
+
+    def cells(view: View) -> View:
+        """Of HOG, or of the backbone in its place."""
+        return view if features.hog else replace(view, channels=features.channels)
+
+    appearance = [
         Term("root", grid(shape, cells=80, zoom=1.1), weight=1.0, components=112),
         # The pattern of colours is much the same in any light, and the colours themselves are not.
         replace(colour_term(grid(shape, cells=64, zoom=1.4), weight=0.5), relative=True),
         replace(
             colour_term(grid(shape, cells=9, zoom=1.4), weight=0.25), components=12, name="tint"
         ),
-        Term("surroundings", grid(shape, cells=36, zoom=2.0), weight=0.4, components=64),
+    ]
+    return [
+        *backbone_terms(features, shape),
+        *(appearance if features.hog else []),
+        Term("surroundings", cells(grid(shape, cells=36, zoom=2.0)), weight=0.4, components=64),
         *(
-            Term(f"part {i + 1}", grid(own, cells=25, part=i), weight=1 / count, components=48)
+            Term(
+                f"part {i + 1}",
+                cells(grid(own, cells=25, part=i)),
+                weight=1 / count,
+                components=48,
+            )
             for i, own in enumerate(part_shapes)
         ),
         *layout_terms(count, weight=0.1 / count),

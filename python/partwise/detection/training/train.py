@@ -11,12 +11,15 @@ from partwise._util.clusters import distribute
 from partwise.data.boxes import areas, is_usable
 from partwise.data.dataset import Dataset, require_classes
 from partwise.detection.training.augmentation import make_close_ups, make_copies
-from partwise.detection.training.calibration import Calibrated, calibrate, needs_colour, validate
+from partwise.detection.training.backbone import Size
+from partwise.detection.training.calibration import Calibrated, Calibrator, needs_colour, validate
+from partwise.detection.training.edges import tighten
 from partwise.detection.training.examples import Examples, training_images
 from partwise.detection.training.families import group_classes, rival_overlaps
-from partwise.detection.training.images import Size, TrainingSet, prepare
+from partwise.detection.training.images import TrainingSet, prepare
 from partwise.detection.training.kernel_stage import fit_kernel_stage
 from partwise.detection.training.latent import LatentTrainer
+from partwise.detection.training.need_for_hog import hog_helps
 from partwise.detection.training.options import TrainingOptions
 from partwise.detection.training.patches import sample_patches
 from partwise.detection.training.regions import cut_into_regions
@@ -54,7 +57,11 @@ def train_classes(
     # BLAS rounds differently on different numbers of threads.
     with threadpool_limits(1, "blas"):
         prepared = prepare(data, sizes, names, options)
-        fits = list(distribute(train_family, prepared, plan_families(prepared, names)))
+        plans = plan_families(prepared, names)
+        if prepared.backbone and not prepared.backbone.embedding.identity.revision:
+            fits = [train_family(prepared, plan) for plan in plans]  # No worker could open it.
+        else:
+            fits = list(distribute(train_family, prepared, plans))
     return validate(fits, prepared, _has_background(data, sizes)), names
 
 
@@ -69,7 +76,7 @@ def plan_families(data: TrainingSet, names: list[str]) -> list[Plan]:
     for members in group_classes(patches, truths, limits, options.families):
         found = find_symmetry(patches, members, options.families, rng)
         mirror = found.mirror if options.mirror is None else bool(options.mirror)
-        turns = found.quarter_turns and options.rotations is None and not data.embedding
+        turns = found.quarter_turns and options.rotations is None
         plans.append(
             Plan([names[i] for i in members], limits[members].tolist(), Symmetry(mirror, turns))
         )
@@ -85,10 +92,18 @@ def train_family(data: TrainingSet, plan: Plan) -> Calibrated:
         data.images, plan.names, blank.features.unit(blank.first_level), options.images
     )
     searched = images = training_images(regions, plan.names, rng)
+    hog = not data.backbone or hog_helps(images, blank.features, options.network, rng)
     if rotations > 1:
         searched = rotate_upright(images, rotations, options.alignment, rng)
-        blank = data.blank_model(((image.truth, image.size) for image in searched), turns)
-    copies = make_copies(searched, blank, turns, rotations, options.copies, rng)
+        blank = data.blank_model(((image.truth, image.size) for image in searched), turns, hog)
+    elif not hog:
+        blank = data.blank_model(((i.truth(plan.names), i.size) for i in data.images), turns, hog)
+    # A leaning copy's boxes are too rough for the edge head. With a backbone, copies are too dear
+    # to make two kinds.
+    level = replace(options.copies, lean=0)
+    copies = make_copies(
+        searched, blank, turns, rotations, level if data.backbone else options.copies, rng
+    )
     everything = [*searched, *copies, *make_close_ups(images, blank, options.copies, rng)]
     examples = Examples(
         listing(plan.names, 2),
@@ -104,13 +119,24 @@ def train_family(data: TrainingSet, plan: Plan) -> Calibrated:
     kernel = fit_kernel_stage(examples, star, fold_models, len(plan.names), options, rng)
     if kernel.side_matters and options.mirror is None:
         return train_family(data, replace(plan, symmetry=Symmetry(False, turns)))
-    classes, found = calibrate(kernel, images, plan.names, plan.rival_overlaps, options)
+    calibrator = Calibrator(kernel, images, plan.names, options)
+    if rotations > 1 or not data.backbone:
+        copies = make_copies(images, blank, turns, 1, level, rng)
+    found, edges = tighten(
+        calibrator,
+        calibrator.choose_rules(),
+        [*images, *copies],
+        plan.symmetry.mirror,
+        options.edges,
+        rng,
+    )
     family = Family(
-        classes=classes,
+        classes=calibrator.classes(found, plan.rival_overlaps),
         star=star,
         kernel=kernel.model,
         rotations=rotations,
-        embedding=data.embedding,
+        embedding=data.backbone.embedding if data.backbone else None,
+        edges=edges,
         quarter_turns=turns,
         needs_colour=data.in_colour and needs_colour(kernel, examples),
     )
