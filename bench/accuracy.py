@@ -86,10 +86,10 @@ def as_one_class(data: pw.Dataset) -> pw.Dataset:
     return pw.Dataset([replace(s, labels=np.full(len(s.labels), "any", object)) for s in data])
 
 
-def all_tasks(material: Path, tasks: list[str], seeds: int, **options: Any) -> None:
+def all_tasks(material: Path, tasks: list[str], seeds: range, **options: Any) -> None:
     header("Task", "AP50", "AP50:95", "Counting bias", "Training, s", "File, MB", "AP50 by seed")
     for task in tasks:
-        runs = np.array([one_run(material, task, seed, options) for seed in range(seeds)])
+        runs = np.array([one_run(material, task, seed, options) for seed in seeds])
         row(task, *runs.mean(axis=0), runs[:, 0].round(3).tolist())
 
 
@@ -97,6 +97,7 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--tasks", default=",".join(TASKS))
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--backbone")
     parser.add_argument(
         "--memory", type=int, default=800, help="more saves time, and no result changes"

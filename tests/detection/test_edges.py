@@ -1,13 +1,14 @@
 """Tight boxes, as a user meets them."""
 
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
 import partwise as pw
-from support import assert_same_detections, discs, texture
+from partwise.detection.training.options import EdgeOptions, TrainingOptions
+from partwise.detection.training.train import train_classes
+from support import assert_same_detections, texture
 
 
 def pins(count, seed):
@@ -48,7 +49,6 @@ def test_the_kernel_still_decides_and_the_file_keeps_the_head(tight, tmp_path):
     assert_same_detections(pw.load(tmp_path / "model").detect(image), found)
 
 
-def test_no_head_is_kept_where_the_labels_are_only_noisy():
-    rng = np.random.default_rng(0)
-    noisy = [replace(s, boxes=s.boxes + rng.normal(0, 2, (3, 4))) for s in discs(10)]
-    assert pw.Detector().fit(pw.Dataset(noisy)).families_[0].edges is None
+def test_a_head_that_gains_nothing_is_not_kept():
+    untrained = TrainingOptions(edges=EdgeOptions(half_steps=0))
+    assert train_classes(pins(12, 0), None, untrained)[0][0].edges is None

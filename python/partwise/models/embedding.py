@@ -1,7 +1,7 @@
 """What a model records of its backbone."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from partwise._util.arrays import Floats
 from partwise.errors import require_number, require_whole
@@ -58,7 +58,7 @@ class Embedding:
     @property
     def sizing(self) -> tuple[object, ...]:
         """Equal for embeddings that can share the network's pass."""
-        return self.identity, self.side, self.square, self.scale
+        return replace(self.identity, name="", revision=None), self.side, self.square, self.scale
 
     @property
     def key(self) -> tuple[object, ...]:

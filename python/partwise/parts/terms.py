@@ -44,11 +44,11 @@ def colour_term(view: View, weight: float) -> Term:
     return Term("colour", colours, weight, components=32, sharpness=1.0)
 
 
-def backbone_terms(features: FeatureSpec, shape: Array) -> list[Term]:
+def backbone_terms(features: FeatureSpec, shape: Array, weight: float = 6.0) -> list[Term]:
     """Over the object and a little of its surroundings, if there is a backbone."""
     view = grid(shape, cells=36, zoom=1.2)
     view = replace(view, first_channel=features.hog_channels, channels=features.backbone_channels)
-    term = Term("backbone", view, weight=6.0, components=128, sharpness=1.0, whitening=0.2)
+    term = Term("backbone", view, weight, components=128, sharpness=1.0, whitening=0.2)
     return [term] if features.backbone_channels else []
 
 
