@@ -110,7 +110,7 @@ def main() -> None:
         all_tasks(
             arguments.material,
             arguments.tasks.split(","),
-            arguments.seeds,
+            range(arguments.first_seed, arguments.seeds),
             backbone=arguments.backbone,
             memory_mb=arguments.memory,
         )

@@ -1,92 +1,64 @@
-"""Accuracy and time with a pretrained backbone, beside plain PyTorch and logistic regression."""
+"""HOG and the named backbones side by side, on one thread: their times, and the classifiers."""
 
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
-import numpy as np
-import torch
-from PIL import Image, ImageOps
-from sklearn.linear_model import LogisticRegression
-from transformers import AutoModel
-
 import partwise as pw
-from common import VOC_CLASSES, decoded, header, load_task, ms_each, parser_for, row, seconds
-from partwise._util.threads import map_in_order
-from partwise.backbones.backbone import open_network
-
-BACKBONE = "facebook/dinov2-small"
-
-
-def detection(material: Path) -> None:
-    header("Task", "AP50", "Training, s", "An image, ms", "Plain forward pass at 448x448")
-    plain = AutoModel.from_pretrained(BACKBONE).eval()
-    for task in ("raccoon", "pennfudan", "bccd", "voc2007"):
-        train, test = load_task(material, task)
-        detector = pw.Detector(VOC_CLASSES if task == "voc2007" else None, backbone=BACKBONE)
-        training = seconds(lambda detector=detector, train=train: detector.fit(train))
-        with torch.inference_mode():
-            forward = ms_each(plain, [torch.randn(1, 3, 448, 448)])
-        ours, result = (
-            ms_each(detector.detect, decoded(test.samples[:8]), 1),
-            detector.evaluate(test),
-        )
-        row(task, result.ap50, round(training), round(ours), round(forward))
-        if len(result.classes) > 1:
-            row("", ", ".join(f"{name} {ap:.3f}" for name, ap in result.per_class.items()))
+from common import (
+    decoded,
+    header,
+    in_new_process,
+    load_task,
+    ms_each,
+    parser_for,
+    peak_mb,
+    row,
+    seconds,
+)
 
 
-def few_images(material: Path) -> None:
-    train, test = load_task(material, "raccoon")
-    draws = (np.random.default_rng(seed).permutation(len(train))[:20] for seed in range(3))
-    scores = [
-        pw.Detector(backbone=BACKBONE).fit(train.subset(d)).evaluate(test).ap50 for d in draws
-    ]
-    header("Raccoon from 20 images", "Each of three draws")
-    row(np.mean(scores), ", ".join(f"{score:.3f}" for score in scores))
+def _times(material: Path, task: str, backbone: str | None) -> list[object]:
+    pw.set_threads(1)
+    (train, test), detector = load_task(material, task), pw.Detector(backbone=backbone)
+    training, memory = seconds(lambda: detector.fit(train)), peak_mb()
+    detection = ms_each(detector.detect, decoded(test), 2)
+    with tempfile.TemporaryDirectory() as folder:
+        detector.save(model := Path(folder, "model"))
+        command = [sys.executable, "-m", "partwise", "predict", model, test[0].image, "--threads=1"]
+        whole = ms_each(lambda _: subprocess.run(command, check=True, capture_output=True), [0])
+    return [f"{training:.0f}", memory, f"{detection:.1f}", f"{whole / 1000:.2f}"]
 
 
-def seeds(material: Path) -> None:
-    """Pennfudan's test set is so small that the seed matters as much as the features."""
-    train, test = load_task(material, "pennfudan")
-    header("Pennfudan", "Mean AP50 of four seeds", "Each")
-    for backbone in (None, BACKBONE):
-        detectors = (pw.Detector(backbone=backbone, random_state=seed) for seed in range(4))
-        scores = [detector.fit(train).evaluate(test).ap50 for detector in detectors]
-        row(backbone or "HOG", np.mean(scores), ", ".join(f"{score:.4f}" for score in scores))
+def times(material: Path, backbones: list[str]) -> None:
+    header("Task", "Features", "Training, s", "Peak memory, MB", "An image, ms", "predict, s")
+    for task in ("raccoon", "pennfudan"):
+        for name in backbones:
+            row(
+                task, name, *in_new_process(_times, material, task, None if name == "hog" else name)
+            )
 
 
-def pooled_output(path: Path) -> np.ndarray:
-    """The class token, after the model's own resizing and centre crop."""
-    picture = ImageOps.cover(Image.open(path).convert("RGB"), (256, 256))
-    x, y = ((side - 224) // 2 for side in picture.size)
-    return open_network(BACKBONE)(np.asarray(picture.crop((x, y, x + 224, y + 224)))).summary
-
-
-def classification(material: Path) -> None:
-    header("Task", "Classifier", "Accuracy", "Training, s")
+def classifiers(material: Path, backbones: list[str]) -> None:
+    pw.set_threads(1)
+    header("Task", "Features", "Accuracy", "By seed")
     for task in ("scene15", "caltech101"):
         train, test = load_task(material, task)
-        known, new = (list(map_in_order(pooled_output, part.images)) for part in (train, test))
-        machines = (LogisticRegression(C=cost, max_iter=1000) for cost in (0.01, 0.1, 1, 10))
-        best = max(one.fit(known, train.labels).score(new, test.labels) for one in machines)
-        row(task, "logistic regression, at its best C on the test images", best, "")
-        for kind in ("Image", "PyramidMatch", "ObjectToClass", "StructureKernel"):
-            model = getattr(pw, f"{kind}Classifier")(backbone=BACKBONE)
-            training = seconds(lambda model=model, train=train: model.fit(train))
-            row(task, type(model).__name__, model.score(test), round(training))
+        for backbone in (None if name == "hog" else name for name in backbones):
+            models = (pw.ImageClassifier(backbone=backbone, random_state=s) for s in range(3))
+            scores = [model.fit(train).score(test) for model in models]
+            row(task, backbone or "hog", sum(scores) / 3, [round(score, 3) for score in scores])
 
 
 def main() -> None:
-    tables = {
-        "detection": detection,
-        "few": few_images,
-        "seeds": seeds,
-        "classification": classification,
-    }
+    tables = {"times": times, "classifiers": classifiers}
     parser = parser_for(__doc__)
     parser.add_argument("--tables", default=",".join(tables))
+    parser.add_argument("--backbones", default="hog,mobilenet,dinov2")
     arguments = parser.parse_args()
     for name in arguments.tables.split(","):
-        tables[name](arguments.material)
+        tables[name](arguments.material, arguments.backbones.split(","))
 
 
 if __name__ == "__main__":

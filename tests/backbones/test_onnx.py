@@ -9,8 +9,10 @@ import pytest
 
 import partwise as pw
 from partwise.backbones import backbone as backbones
+from partwise.backbones.maps import backbone_maps
 from partwise.backbones.named import NAMED
 from partwise.backbones.weights import download
+from partwise.models.embedding import Embedding
 from support import assert_same_detections, discs, shapes, texture, write_coco
 
 onnx = pytest.importorskip("onnx", reason="needs the extra 'onnx'")
@@ -52,10 +54,12 @@ def test_a_users_file_with_several_maps(tmp_path, cli):
         f"""g (float[1, h, w, 3] x) => (float[1, a, b, 3] y) {{
             p = Transpose <perm = [0, 3, 1, 2]> (x)
             q = {POOL} (p) y = Transpose <perm = [0, 2, 3, 1]> (q) }}""",
+        f"""g (float[1, 3, h, w] x) => (float[1, a, b, 3] y) {{
+            q = {POOL} (x) y = Transpose <perm = [0, 2, 3, 1]> (q) }}""",
         f"""g (float[1, 3, h, w] x) => (float[1, t, 3] y) <int64[3] s = {{1, 3, -1}}> {{
             p = {POOL} (x) q = Reshape (p, s) y = Transpose <perm = [0, 2, 1]> (q) }}""",
     ],
-    ids=["plain", "fixed size", "channels last", "tokens"],
+    ids=["plain", "fixed size", "channels last", "channels last in the map only", "tokens"],
 )
 def test_the_usual_layouts_read_alike(text, tmp_path):
     network = backbones.open_network(saved(text, tmp_path / "n.onnx", mean="0.5", std="[1, 2, 4]"))
@@ -108,6 +112,14 @@ assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
     (copy / "model.safetensors").write_bytes(b"other")
     assert "has other weights" in cli("predict", "model", "images", status=2).stderr
     cli("predict", "model", "images/train-0.png", "--backbone", "MobileNet")
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (3, 40000, 3), (700, 9, 1), (900, 1100, 1)])
+def test_mobilenet_takes_any_shape(weights, shape):
+    network, axes = backbones.open_network("mobilenet"), np.ones((8, 1272), np.float32)
+    embedding = Embedding(network.identity, 64, False, axes[0], axes, 1.0, (1, 1, 1, 1))
+    (maps,) = backbone_maps(network, np.zeros(shape, np.uint8), [embedding], shape[1::-1])
+    assert maps[0].shape[:2] == tuple(4 * max(round(side / 32), 1) for side in shape[:2])
 
 
 @pytest.mark.parametrize("method", ["Image", "StructureKernel"])

@@ -1,6 +1,5 @@
 """Tight boxes, as a user meets them."""
 
-
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import partwise as pw
+from partwise.detection.evaluation import Truth
+from partwise.detection.training import families as grouping
+from partwise.detection.training.options import FamilyOptions
 from scenes import scenes
 from support import assert_same_detections
 from twins import overlaps
@@ -25,6 +28,24 @@ def test_classes_that_differ_only_in_colour_are_one_family(trained):
     assert len(trained.families_) == 1 and trained.classes_ == ["green", "blue", "red"]
     for score in trained.evaluate(coloured(8, 1, rare=8)).classes.values():
         assert min(score.ap50, score.precision, score.recall) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("likeness", "boxes", "sides", "families"),
+    [
+        (0.7, (50, 50, 50), (20, 20, 20), 1),
+        (0.7, (50, 50), (20, 20), 2),
+        (0.7, (50, 10), (20, 20), 1),
+        (0.9, (50, 50), (20, 20), 1),
+        (0.9, (50, 50), (20, 36), 2),
+    ],
+)
+def test_classes_join_only_where_it_pays(likeness, boxes, sides, families, monkeypatch):
+    monkeypatch.setattr(grouping, "_likeness", lambda _, count: np.full((count, count), likeness))
+    labels = np.repeat(np.arange(len(boxes)), boxes)
+    truth = Truth(np.outer(np.take(sides, labels), [0, 0, 1, 1]), labels < 0, labels < 0, labels)
+    groups = grouping.group_classes(None, [truth], np.full(len(boxes), 0.5), FamilyOptions())
+    assert len(groups) == families
 
 
 def test_one_object_gets_one_class(trained):

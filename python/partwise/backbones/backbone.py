@@ -12,13 +12,13 @@ import numpy as np
 
 from partwise._util.arrays import Array
 from partwise.backbones.named import NAMED, name_of_copy, open_named
-from partwise.backbones.network import Habits, Network, Tokens, as_bytes
+from partwise.backbones.network import CHEAP, Network, Tokens, as_bytes
 from partwise.errors import PartwiseError, needing_extra, shown
 from partwise.models.embedding import Identity
 
 
 class CallableNetwork(Network):
-    habits = Habits(tile=36, object_pixels=(48, 128), image_side=320)
+    habits = CHEAP
 
     def __init__(self, function: Callable[[Array], Any]) -> None:
         self._function = function

@@ -38,6 +38,10 @@ class Habits:
     """The same for a classifier."""
 
 
+CHEAP = Habits(tile=36, object_pixels=(48, 128), image_side=320)
+"""For an unknown network whose time is likely to grow only with the area."""
+
+
 class Network:
     identity: Identity
     stride: int = 32

@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from partwise import _core
 from partwise._util.arrays import Array
-from partwise.backbones.network import Habits, Network, Tokens, as_bytes
+from partwise.backbones.network import CHEAP, Habits, Network, Tokens, as_bytes
 from partwise.backbones.weights import checksum
 from partwise.errors import PartwiseError, first_line
 from partwise.models.embedding import IMAGENET_DEVIATION, IMAGENET_MEAN, Identity
@@ -63,6 +64,7 @@ class FileNetwork(Network):
 
     def __init__(self, path: Path) -> None:
         self._path, self._sessions = path, _Sessions(path)
+        self._layouts: list[str | None] = []
         if not path.is_file():
             raise PartwiseError(f"{path}: is no file; check the path of the backbone")
         try:
@@ -75,6 +77,11 @@ class FileNetwork(Network):
         self.identity = Identity(
             str(path.resolve()), None, checksum([path]), mean, deviation, self.probe()
         )
+        # A transformer's time grows faster than its input's area.
+        self.habits = Habits() if "tokens" in self._layouts else CHEAP
+        if self._fixed:  # It then holds a tile with its margins.
+            tile = max(int(0.8 * min(self._fixed) / self.stride), 1)
+            self.habits = replace(self.habits, tile=tile)
 
     def _read_input(self, inputs: list[Any]) -> None:
         shape = inputs[0].shape if len(inputs) == 1 else []
@@ -84,8 +91,6 @@ class FileNetwork(Network):
         self._planes = shape[1] == 3
         sides = shape[2:] if self._planes else shape[1:3]
         self._fixed = sides if all(isinstance(side, int) and side > 0 for side in sides) else None
-        if self._fixed:  # With their margins, tiles are about as large as its input.
-            self.habits = Habits(tile=max(int(0.8 * min(sides) / self.stride), 1))
 
     def _read_standardisation(self, metadata: dict[str, str]) -> None:
         try:
@@ -118,19 +123,30 @@ class FileNetwork(Network):
         except Exception as error:
             size = f"{pixels.shape[1]}x{pixels.shape[0]}"
             raise self._refusal(f"it fails on an image of {size}: {first_line(error)}") from None
-        arrays = (one[0] for one in outputs if getattr(one, "ndim", 0) in (3, 4) and one.size)
-        found = (self._as_map(one, *pixels.shape[:2]) for one in arrays)
-        maps = tuple(np.ascontiguousarray(one, np.float32) for one in found if one is not None)
+        if not self._layouts:  # The probe comes first, and its shape leaves least doubt.
+            self._layouts = [self._layout_of(one, *pixels.shape[:2]) for one in outputs]
+        rows, columns = (side // self.stride for side in pixels.shape[:2])
+        maps = []
+        for output, layout in zip(outputs, self._layouts, strict=True):
+            if layout == "tokens":  # Any class token and registers come first.
+                maps.append(output[0, -rows * columns :].reshape(rows, columns, -1))
+            elif layout:
+                maps.append(output[0].transpose(1, 2, 0) if layout == "planes" else output[0])
         if not maps or not all(np.isfinite(one).all() for one in maps):
             raise self._refusal("none of its outputs is a feature map of finite numbers")
-        return Tokens(maps)
+        return Tokens(tuple(np.ascontiguousarray(one, np.float32) for one in maps))
 
-    def _as_map(self, output: Array, height: int, width: int) -> Array | None:
-        if output.ndim == 3:
-            cells = output.transpose(1, 2, 0) if self._planes else output
-            return cells if cells.shape[:2] != (1, 1) or max(height, width) <= 64 else None
-        for patch in (8, 14, 16, 32):  # A transformer's, after any class token and registers.
-            rows, columns = height // patch, width // patch
-            if rows * columns and 0 <= len(output) - rows * columns <= min(8, 2 * rows * columns):
-                return output[-rows * columns :].reshape(rows, columns, -1)
+    def _layout_of(self, output: Any, height: int, width: int) -> str | None:
+        """None for what is no map, such as a classifier's scores."""
+        shape: list[int] = list(getattr(output, "shape", ()))[1:]
+        if len(shape) == 3:
+            grids = {"planes": shape[1:], "cells": shape[:2]}
+            for layout in sorted(grids, reverse=self._planes):
+                rows, columns = grids[layout]
+                if rows > 1 and abs(rows * width / height - columns) < 1:
+                    return layout
+        for patch in (8, 14, 16, 32) if len(shape) == 2 else ():
+            if 0 <= shape[0] - (height // patch) * (width // patch) <= 8:
+                self.stride = patch
+                return "tokens"
         return None

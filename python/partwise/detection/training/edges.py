@@ -11,6 +11,7 @@ from partwise import _core
 from partwise._util.arrays import Array, Columns
 from partwise._util.progress import track
 from partwise._util.threads import map_in_order
+from partwise.data.boxes import clipped, sides
 from partwise.detection.training.calibration import Calibrator, Found
 from partwise.detection.training.examples import TrainingImage
 from partwise.detection.training.options import EdgeOptions
@@ -49,7 +50,7 @@ def tighten(
     def moves(index: int) -> Array:
         image = calibrator.images[index]
         boxes = found.boxes[members[index]] - np.tile(image.region.bounds[:2], 2)
-        return _core.refine_edges(trainer.halves[half_of(image)], image.frame(), boxes) - boxes
+        return _core.refine_edges(trainer.halves[_half_of(image)], image.frame(), boxes) - boxes
 
     steps = np.zeros_like(found.boxes)
     steps[np.concatenate(list(members.values()))] = np.vstack(list(map_in_order(moves, members)))
@@ -67,10 +68,10 @@ def _errors(image: TrainingImage, found: Found) -> Array:
     objects, found = image.region.in_source(image.truth.objects), found[found.margins > -0.5]
     overlaps, nearest = _core.nearest(found.boxes, objects)
     hit = overlaps >= 0.5
-    return _core.box_offsets(found.boxes[hit], objects[nearest[hit]], ~hit[hit])
+    return _core.box_offsets(found.boxes[hit], objects[nearest[hit]], np.zeros(hit.sum(), bool))
 
 
-def half_of(image: TrainingImage) -> int:
+def _half_of(image: TrainingImage) -> int:
     return image.fold % 2
 
 
@@ -87,6 +88,7 @@ class EdgeTrainer:
     ) -> None:
         """`errors` are the box offsets that the kernel stage leaves, which the crops imitate."""
         self._options, self._rng = options, rng
+        # The deviations across and down. Those from the mean error mind stray boxes less.
         self._spreads = np.tile(1.25 * np.abs(errors).reshape(-1, 2).mean(axis=0), 2) + 0.005
         self._zoom = float(np.clip(1 + options.reach * self._spreads.mean(), *options.zooms))
         self._crops = self._cut(images, mirror)
@@ -115,28 +117,24 @@ class EdgeTrainer:
         )
 
         def cut(index: int) -> Crops:
-            image, rng, count = (
-                images[index],
-                np.random.default_rng([seed, index]),
-                int(counts[index]),
-            )
-            targets = np.resize(rng.permutation(image.truth.objects), (count, 4))
-            if flips[index]:
-                targets[:, ::2] = image.size[0] - targets[:, 2::-2]
-            jitter = rng.normal(0, self._spreads, (count, 4)) * rng.uniform(
-                *options.jitter, (count, 1)
-            )
-            upright = np.zeros(count, bool)
-            boxes = _core.apply_offsets(targets, jitter.clip(-0.35, 0.35), upright)
-            boxes = boxes.clip(0, image.size * 2)
-            usable = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
-            cells = _core.edge_crops(
-                image.frame(flips[index]), boxes[usable], options.grid, self._zoom
-            )
-            offsets = _core.box_offsets(boxes, targets, upright)[usable].astype(np.float32)
-            return Crops(cells, offsets, np.full(len(cells), half_of(image)))
+            own = np.random.default_rng([seed, index])
+            return self._crops_of(images[index], int(counts[index]), flips[index], own)
 
         return Crops.join(list(track(map_in_order(cut, range(len(images))), "edges", len(images))))
+
+    def _crops_of(
+        self, image: TrainingImage, count: int, mirrored: bool, rng: np.random.Generator
+    ) -> Crops:
+        options, never = self._options, np.zeros(count, bool)
+        targets = np.resize(rng.permutation(image.truth.objects), (count, 4))
+        if mirrored:
+            targets[:, ::2] = image.size[0] - targets[:, 2::-2]
+        jitter = rng.normal(0, self._spreads, (count, 4)) * rng.uniform(*options.jitter, (count, 1))
+        boxes = clipped(_core.apply_offsets(targets, jitter.clip(-0.35, 0.35), never), image.size)
+        usable = (sides(boxes) > 0).all(axis=1)
+        cells = _core.edge_crops(image.frame(mirrored), boxes[usable], options.grid, self._zoom)
+        offsets = _core.box_offsets(boxes, targets, never)[usable].astype(np.float32)
+        return Crops(cells, offsets, np.full(len(cells), _half_of(image)))
 
     def _untrained(self) -> EdgeHead:
         options = self._options

@@ -13,7 +13,7 @@ import numpy as np
 from partwise import _core
 from partwise._util.arrays import Array, Floats
 from partwise.detection.training.examples import Examples, TrainingImage, balanced_order
-from partwise.detection.training.options import TrainingOptions
+from partwise.detection.training.options import KernelStageOptions, TrainingOptions
 from partwise.detection.training.proposals import Proposals, Proposer
 from partwise.detection.training.symmetry import validation_error
 from partwise.detection.training.terms import detector_terms
@@ -83,15 +83,7 @@ def _fit_machine(
     members, margin_weights = fit_with_mining(
         machine, centres, negatives[: options.most_negatives], folds, options.cost, options.mining
     )
-    lacking = (proposals.labels[near, None] == np.arange(classes)) - 1.0
-    rigid, real = proposals.rigid[near], proposals.images[near] < len(examples.originals)
-    unusual = max(1 - (rigid & real).sum() / max(real.sum(), 1) / options.usual_fraction, 0)
-    penalties = options.rigid_penalty * unusual * rigid[:, None]
-    counts = np.bincount(proposals.labels[near], minlength=classes) + 1
-    bonuses = options.rarity_bonus * np.log(counts.max() / counts)
-    targets = np.hstack(
-        [options.class_gap * lacking + bonuses - penalties, proposals.offsets[near]]
-    )
+    targets = _targets(proposals[near], len(examples.originals), classes, options)
 
     # Without each fold and then with all, x outputs x examples.
     used = np.sort(members)
@@ -108,19 +100,8 @@ def _fit_machine(
         outputs[own] = machine.predict(searched[own], used, weights[fold])
 
     model, support = machine.model(used, weights[FOLDS])
-    owners = proposals.images[support]
-    boxes = [
-        examples.images[i].in_source(box[None])
-        for i, box in zip(owners, proposals.boxes[support], strict=True)
-    ]
-    numbers = np.array([image.region.source.number for image in examples.images], np.int32)
-    names = {image.region.source.number: image.region.source.name for image in examples.images}
-    model = replace(
-        model,
-        pre_nms_iou=options.pre_nms_iou,
-        support_images=numbers[owners],
-        support_boxes=np.array(boxes, np.float32).reshape(-1, 4),
-        image_names=tuple(names[number] for number in sorted(names)),
+    model = _with_sources(
+        replace(model, pre_nms_iou=options.pre_nms_iou), proposals[support], examples
     )
     without_vectors = replace(proposals, vectors=proposals.vectors[:, :0])
     chosen = rng.permutation(members)[:1000]
@@ -128,6 +109,31 @@ def _fit_machine(
         machine.gram(chosen), proposals[chosen], folds[chosen], classes, settings
     )
     return KernelFit(model, without_vectors[searched], outputs, bool(side_matters))
+
+
+def _targets(near: Proposals, originals: int, classes: int, options: KernelStageOptions) -> Array:
+    """For proposals on objects: what each class's margin adds to the SVM's, and the box offsets."""
+    lacking = (near.labels[:, None] == np.arange(classes)) - 1.0
+    real = near.images < originals
+    unusual = max(1 - (near.rigid & real).sum() / max(real.sum(), 1) / options.usual_fraction, 0)
+    penalties = options.rigid_penalty * unusual * near.rigid[:, None]
+    counts = np.bincount(near.labels, minlength=classes) + 1
+    bonuses = options.rarity_bonus * np.log(counts.max() / counts)
+    return np.hstack([options.class_gap * lacking + bonuses - penalties, near.offsets])
+
+
+def _with_sources(model: KernelModel, support: Proposals, examples: Examples) -> KernelModel:
+    """With the user's image and box that each support vector came from."""
+    pairs = zip(support.images, support.boxes, strict=True)
+    boxes = [examples.images[i].in_source(box[None]) for i, box in pairs]
+    numbers = np.array([image.region.source.number for image in examples.images], np.int32)
+    names = {image.region.source.number: image.region.source.name for image in examples.images}
+    return replace(
+        model,
+        support_images=numbers[support.images],
+        support_boxes=np.array(boxes, np.float32).reshape(-1, 4),
+        image_names=tuple(names[number] for number in sorted(names)),
+    )
 
 
 def _sample_descriptions(

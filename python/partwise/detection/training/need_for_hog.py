@@ -7,7 +7,7 @@ import numpy as np
 from partwise import _core
 from partwise._util.arrays import Array
 from partwise._util.threads import map_in_order
-from partwise.data.boxes import clipped
+from partwise.data.boxes import clipped, sides
 from partwise.detection.training.examples import TrainingImage
 from partwise.detection.training.options import BackboneOptions
 from partwise.detection.training.symmetry import validation_error
@@ -37,7 +37,7 @@ def hog_helps(
             own.choice(image.truth.objects, count), offsets, np.zeros(count, bool)
         )
         boxes = clipped(boxes, image.size)
-        boxes = boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
+        boxes = boxes[(sides(boxes) > 0).all(axis=1)]
         crops = _core.edge_crops(image.frame(), boxes, _GRID, _ZOOM)
         overlaps, nearest = image.nearest_objects(boxes)
         labels = image.truth.labels[~image.truth.ignored][nearest]

@@ -14,7 +14,7 @@ from partwise.detection.training.augmentation import make_close_ups, make_copies
 from partwise.detection.training.backbone import Size
 from partwise.detection.training.calibration import Calibrated, Calibrator, needs_colour, validate
 from partwise.detection.training.edges import tighten
-from partwise.detection.training.examples import Examples, training_images
+from partwise.detection.training.examples import Examples, TrainingImage, training_images
 from partwise.detection.training.families import group_classes, rival_overlaps
 from partwise.detection.training.images import TrainingSet, prepare
 from partwise.detection.training.kernel_stage import fit_kernel_stage
@@ -27,7 +27,7 @@ from partwise.detection.training.rotation import rotate_upright
 from partwise.detection.training.symmetry import Symmetry, find_symmetry
 from partwise.errors import PartwiseError, as_list, counted, listing, warn
 from partwise.images.pixels import image_size
-from partwise.models.types import Family
+from partwise.models.types import Family, StarModel
 from partwise.parts.initialisation import with_part_levels
 
 
@@ -48,11 +48,8 @@ def train_classes(
     asked = list(map(str, as_list("classes", given)))
     require_classes(data.source, asked, data.classes)
     sizes = [image_size(sample.image) for sample in data]
-    sides = np.sqrt(areas(np.vstack([np.zeros((0, 4)), *(sample.boxes for sample in data)])))
-    if options.min_size and len(sides) and options.min_size > sides.max():
-        raise PartwiseError(
-            f"min_size is {options.min_size:g}, but the largest box has {sides.max():.0f} pixels"
-        )
+    if options.min_size:
+        _require_a_box_of(options.min_size, data)
     names = _trainable(data, sizes, list(dict.fromkeys(asked)), options.images.least_boxes)
     # BLAS rounds differently on different numbers of threads.
     with threadpool_limits(1, "blas"):
@@ -87,17 +84,7 @@ def train_family(data: TrainingSet, plan: Plan) -> Calibrated:
     options, salt = data.options, zlib.crc32(plan.names[0].encode(errors="replace"))
     rng = np.random.default_rng(None if options.seed is None else [options.seed, salt])
     rotations, turns = options.rotations or 1, plan.symmetry.quarter_turns
-    blank = data.blank_model(((i.truth(plan.names), i.size) for i in data.images), turns)
-    regions = cut_into_regions(
-        data.images, plan.names, blank.features.unit(blank.first_level), options.images
-    )
-    searched = images = training_images(regions, plan.names, rng)
-    hog = not data.backbone or hog_helps(images, blank.features, options.network, rng)
-    if rotations > 1:
-        searched = rotate_upright(images, rotations, options.alignment, rng)
-        blank = data.blank_model(((image.truth, image.size) for image in searched), turns, hog)
-    elif not hog:
-        blank = data.blank_model(((i.truth(plan.names), i.size) for i in data.images), turns, hog)
+    blank, images, searched = _lay_out(data, plan, rng)
     # A leaning copy's boxes are too rough for the edge head. With a backbone, copies are too dear
     # to make two kinds.
     level = replace(options.copies, lean=0)
@@ -143,6 +130,23 @@ def train_family(data: TrainingSet, plan: Plan) -> Calibrated:
     return Calibrated(data.for_originals(family), found)
 
 
+def _lay_out(
+    data: TrainingSet, plan: Plan, rng: np.random.Generator
+) -> tuple[StarModel, list[TrainingImage], list[TrainingImage]]:
+    """The blank model, the images in their folds, and the same at each angle that is searched."""
+    options, turns = data.options, plan.symmetry.quarter_turns
+    truths = [(image.truth(plan.names), image.size) for image in data.images]
+    blank = data.blank_model(truths, turns)
+    unit = blank.features.unit(blank.first_level)
+    regions = cut_into_regions(data.images, plan.names, unit, options.images)
+    searched = images = training_images(regions, plan.names, rng)
+    hog = not data.backbone or hog_helps(images, blank.features, options.network, rng)
+    if (rotations := options.rotations or 1) > 1:
+        searched = rotate_upright(images, rotations, options.alignment, rng)
+        truths = [(image.truth, image.size) for image in searched]
+    return data.blank_model(truths, turns, hog), images, searched
+
+
 def _has_background(data: Dataset, sizes: list[Size]) -> bool:
     filled = [
         areas(sample.boxes).max(initial=0) > 0.8 * width * height
@@ -154,6 +158,14 @@ def _has_background(data: Dataset, sizes: list[Size]) -> bool:
             "learn to find objects, nor be validated; train on whole scenes, or train a classifier"
         )
     return not cut_out
+
+
+def _require_a_box_of(min_size: float, data: Dataset) -> None:
+    largest = max((areas(sample.boxes).max(initial=0) for sample in data), default=0) ** 0.5
+    if 0 < largest < min_size:
+        raise PartwiseError(
+            f"min_size is {min_size:g}, but the largest box has {largest:.0f} pixels"
+        )
 
 
 def _trainable(data: Dataset, sizes: list[Size], asked: list[str], least: int) -> list[str]:
