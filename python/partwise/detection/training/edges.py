@@ -37,30 +37,42 @@ def tighten(
     options: EdgeOptions,
     rng: np.random.Generator,
 ) -> tuple[Found, EdgeHead | None]:
-    """A head that has learned from `images`, if it gains; and what is then found out of fold."""
-    members = {i: np.flatnonzero(found.regions == i) for i in np.unique(found.regions).tolist()}
-    by_image = [_errors(calibrator.images[i], found[own]) for i, own in members.items()]
+    """What is found out of fold, and a head that has learned from `images`, if that gains."""
+    by_image = (_errors(calibrator.images[i], found[own]) for i, own in _by_region(found))
     errors = np.vstack([np.zeros((0, 4)), *by_image])
     if len(errors) < options.least_objects or np.abs(errors).mean() < options.least_error:
         return found, None
     objects = sum(len(image.truth.objects) for image in calibrator.images)
     crops = min(options.crops, options.crops_of_an_object * objects)
     trainer = EdgeTrainer(images, errors, mirror, replace(options, crops=crops), rng)
-
-    def moves(index: int) -> Array:
-        image = calibrator.images[index]
-        boxes = found.boxes[members[index]] - np.tile(image.region.bounds[:2], 2)
-        return _core.refine_edges(trainer.halves[_half_of(image)], image.frame(), boxes) - boxes
-
-    steps = np.zeros_like(found.boxes)
-    steps[np.concatenate(list(members.values()))] = np.vstack(list(map_in_order(moves, members)))
-    moved = [replace(found, boxes=found.boxes + trust * steps) for trust in options.trusts]
+    moves = _moves(found, calibrator.images, trainer.halves)
+    moved = [replace(found, boxes=found.boxes + trust * moves) for trust in options.trusts]
     results = [own.without_duplicates() for own in moved]
     before, *after = (calibrator.precisions(own).mean() for own in (found, *results))
     if max(after) < before + max(options.least_gain, options.chance / math.sqrt(objects)):
         return found, None
     best = int(np.argmax(after))
     return results[best], replace(trainer.finish(), trust=options.trusts[best])
+
+
+def _by_region(found: Found) -> list[tuple[int, Array]]:
+    order = np.argsort(found.regions, kind="stable")
+    regions, firsts = np.unique(found.regions[order], return_index=True)
+    return list(zip(regions.tolist(), np.split(order, firsts)[1:], strict=True))
+
+
+def _moves(found: Found, images: Sequence[TrainingImage], halves: list[EdgeHead]) -> Array:
+    """Of each box, by the head that has not seen its image."""
+
+    def move(group: tuple[int, Array]) -> Array:
+        image = images[group[0]]
+        boxes = found.boxes[group[1]] - np.tile(image.region.bounds[:2], 2)
+        return _core.refine_edges(halves[_half_of(image)], image.frame(), boxes) - boxes
+
+    groups, moves = _by_region(found), np.zeros_like(found.boxes)
+    for (_, own), result in zip(groups, map_in_order(move, groups), strict=True):
+        moves[own] = result
+    return moves
 
 
 def _errors(image: TrainingImage, found: Found) -> Array:
