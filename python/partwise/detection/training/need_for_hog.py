@@ -24,7 +24,7 @@ def hog_helps(
     options: BackboneOptions,
     rng: np.random.Generator,
 ) -> bool:
-    """A kernel machine says how well boxes fit an object of each class, with HOG and without."""
+    """A kernel machine says how well boxes fit an object, and its class, with HOG and without."""
     images = [image for image in images if len(image.truth.objects)][: options.trial_boxes // 6]
     if len({image.fold for image in images}) < 3:
         return True
@@ -46,7 +46,7 @@ def hog_helps(
     crops, overlaps, labels, folds = map(
         np.concatenate, zip(*map_in_order(cut, range(len(images))), strict=True)
     )
-    targets = overlaps[:, None] * (labels[:, None] == np.unique(labels))
+    by_class = overlaps[:, None] * (labels[:, None] == np.unique(labels))
     cells = crops.reshape(len(crops), _GRID**2, -1)
 
     def gram(first: int, channels: int) -> Array:
@@ -55,5 +55,9 @@ def hog_helps(
         return _core.StructureKernel([fit_term(rows, "rbf", 1, rng, sharpness=1)], rows)(rows)
 
     network, hog = gram(CROP_CHANNELS, features.backbone_channels), gram(0, HOG_CHANNELS)
-    without, both = (validation_error(own, targets, folds) for own in (network, network + hog))
-    return without > options.hog_gain * both
+    # The errors of the classes are far larger, and would hide those of the overlaps.
+    return any(
+        validation_error(network, targets, folds)
+        > options.hog_gain * validation_error(network + hog, targets, folds)
+        for targets in (overlaps[:, None], by_class)[: 1 + (by_class.shape[1] > 1)]
+    )
