@@ -9,8 +9,7 @@ from safetensors.numpy import load_file
 from sklearn.datasets import load_sample_image
 
 from partwise.backbones.backbone import open_network
-from partwise.backbones.named import NAMED
-from partwise.backbones.weights import download
+from partwise.backbones.named import NAMED, weights_of
 from partwise.models.embedding import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 torch = pytest.importorskip("torch", reason="needs the extra 'backbone'")
@@ -20,10 +19,6 @@ PIXELS = load_sample_image("flower.jpg")[::2, ::2][:192, :288]
 def batch_of(pixels):
     values = (pixels / 255 - IMAGENET_MEAN) / IMAGENET_DEVIATION
     return torch.tensor(values, dtype=torch.float32).permute(2, 0, 1)[None]
-
-
-def weights_of(name):
-    return download(NAMED[name].repository, NAMED[name].revision, ["model.safetensors"])
 
 
 def test_mobilenet_equals_timm(monkeypatch):

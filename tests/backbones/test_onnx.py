@@ -10,8 +10,7 @@ import pytest
 import partwise as pw
 from partwise.backbones import backbone as backbones
 from partwise.backbones.maps import backbone_maps
-from partwise.backbones.named import NAMED
-from partwise.backbones.weights import download
+from partwise.backbones.named import weights_of
 from partwise.models.embedding import Embedding
 from support import assert_same_detections, discs, shapes, texture, write_coco
 
@@ -90,9 +89,8 @@ def test_files_that_cannot_serve_are_refused_in_one_line(text, message, tmp_path
 
 @pytest.fixture(scope="module")
 def weights():
-    published = NAMED["mobilenet"]
     try:
-        return download(published.repository, published.revision, ["model.safetensors"])
+        return weights_of("mobilenet")
     except pw.PartwiseError:
         pytest.skip("needs Hugging Face, for MobileNet's weights")
 

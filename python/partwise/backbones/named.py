@@ -53,13 +53,24 @@ def name_of_copy(folder: Path) -> str | None:
     return next((name for name, one in NAMED.items() if one.checksum == found), None)
 
 
+def weights_of(name: str) -> Path:
+    """Their folder. Asking the cache for one file imports far less than asking for a snapshot."""
+    from huggingface_hub import try_to_load_from_cache
+
+    repository, revision = NAMED[name].repository, NAMED[name].revision
+    cached = try_to_load_from_cache(repository, _WEIGHTS, revision=revision)
+    if isinstance(cached, str):
+        return Path(cached).parent
+    return download(repository, revision, [_WEIGHTS])
+
+
 def open_named(name: str, copy: Path | None = None) -> Network:
     published = NAMED[name]
     with needing_extra("onnx", f"the backbone {name}"):
         from partwise.backbones import graphs
         from partwise.backbones.runtime import GraphNetwork
 
-        folder = copy or download(published.repository, published.revision, [_WEIGHTS])
+        folder = copy or weights_of(name)
     if name_of_copy(folder) != name:
         raise PartwiseError(
             f"{folder}: lacks the weights of {name}, or has other weights; it needs {_WEIGHTS} "
