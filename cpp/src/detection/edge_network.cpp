@@ -116,7 +116,8 @@ BoxOffsets EdgeNetwork::forward(const std::uint8_t* crop) {
       if (layer.dilation > 0) out.row(y) += in.row(y);
     }
     convolve(layer, layer.weights, in, out);
-    for (int y = 0; y < grid && i + 1 < head_.layers.size(); ++y) out.row(y) = out.row(y).max(0);
+    for (int y = 0; y < grid && i + 1 < head_.layers.size(); ++y)
+      out.row(y) = out.row(y).cwiseMax(0.0F);
   }
   BoxOffsets offsets;
   for (int edge = 0; edge < 4; ++edge) {
@@ -128,7 +129,7 @@ BoxOffsets EdgeNetwork::forward(const std::uint8_t* crop) {
       shares[cell] = values_.back().at(x, y)[edge] - away * away / 4;
     }
     // The floor keeps the gradients from becoming denormal, which is slow.
-    shares = (shares - shares.maxCoeff()).max(-20).exp();
+    shares = (shares - shares.maxCoeff()).cwiseMax(-20.0F).exp();
     shares /= shares.sum();
     edges_[edge] = 0;
     for (int cell = 0; cell < grid * grid; ++cell) {
