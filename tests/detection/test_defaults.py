@@ -10,6 +10,9 @@ from PIL import Image
 
 import partwise as pw
 from partwise.data.boxes import areas
+from partwise.detection.evaluation import Truth
+from partwise.detection.training.calibration import _dropped
+from partwise.models.types import Suppression
 from scenes import scenes
 from support import discs, texture, write_coco
 
@@ -122,3 +125,10 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     objects, peak = map(int, done.stdout.split())
     assert objects == len(boxes) and peak < 700 * 1024
+
+
+def test_a_rule_is_charged_for_the_labelled_neighbours_that_it_would_drop():
+    boxes, no = np.array([[0, 0, 30, 90], [14, 0, 44, 90], [60, 0, 90, 90.0]]), np.zeros(3, bool)
+    truths = [Truth(boxes, no, no, np.zeros(3, int))]
+    assert _dropped(truths, Suppression(0.3)) == pytest.approx(1 / 3)
+    assert _dropped(truths, Suppression(0.5)) == 0

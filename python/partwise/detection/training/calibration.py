@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from partwise import _core
 from partwise._util.arrays import Array, Columns
-from partwise.detection.evaluation import OVERLAPS, Ranking
+from partwise.detection.evaluation import OVERLAPS, Ranking, Truth
 from partwise.detection.training.augmentation import GREY
 from partwise.detection.training.examples import Examples, TrainingImage
 from partwise.detection.training.images import TrainingSet
@@ -80,7 +80,11 @@ class Calibrator:
         """Gives what is found with them."""
         options = self._options.calibration
         self._sigmoids = self._fit_sigmoids(self._detect(self._rules))
-        self._choose([[rule] * len(self._names) for rule in options.rules])
+        lossy = [
+            [_dropped(own, rule) > options.lossy for own in self._truths] for rule in options.rules
+        ]
+        choices = [[rule] * len(self._names) for rule in options.rules]
+        self._choose(choices, options.lossy * np.array(lossy))
         self._choose([[replace(rule, voting=v) for rule in self._rules] for v in options.votings])
         return self._detect(self._rules)
 
@@ -130,9 +134,9 @@ class Calibrator:
         )
         return [Ranking.of(((f.boxes, f.margins, t) for f, t in own), overlaps) for own in pairs]
 
-    def _choose(self, choices: list[list[Suppression]]) -> None:
+    def _choose(self, choices: list[list[Suppression]], costs: Array | float = 0) -> None:
         options = self._options.calibration
-        gains = np.array([self.precisions(self._detect(own)) for own in choices])
+        gains = np.array([self.precisions(self._detect(own)) for own in choices]) - costs
         gains[1:] -= options.gain_to_switch
         objects = np.array([sum(len(truth.objects) for truth in own) for own in self._truths])
         enough = objects >= options.own_rule
@@ -141,6 +145,18 @@ class Calibrator:
 
     def _fit_sigmoids(self, found: Found) -> list[Sigmoid]:
         return _sigmoids(self._rank(found, OVERLAPS[:1]), self._options)
+
+
+def _dropped(truths: Sequence[Truth], rule: Suppression) -> float:
+    """The fraction of the labelled boxes that the rule would take for duplicates."""
+    kept = 0
+    for boxes in (truth.objects for truth in truths if len(truth.objects)):
+        none, size = (
+            np.zeros(len(boxes), int),
+            tuple(np.ceil(boxes.max(axis=0)[2:]).astype(int).tolist()),
+        )
+        kept += len(_core.postprocess(boxes, none, none, size, 1, (1, 0), rule)[0])
+    return 1 - kept / max(sum(len(truth.objects) for truth in truths), 1)
 
 
 def _sigmoids(rankings: list[Ranking], options: TrainingOptions) -> list[Sigmoid]:
