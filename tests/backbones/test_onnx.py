@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import joblib
 import numpy as np
 import pytest
 
@@ -110,6 +111,14 @@ assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
     (copy / "model.safetensors").write_bytes(b"other")
     assert "has other weights" in cli("predict", "model", "images", status=2).stderr
     cli("predict", "model", "images/train-0.png", "--backbone", "MobileNet")
+
+
+def test_a_worker_opens_the_backbone_itself(weights):
+    local = pw.Detector(backbone="mobilenet").fit(discs(4))
+    with joblib.parallel_config(n_jobs=2):
+        remote = pw.Detector(backbone="mobilenet").fit(discs(4))
+    image = discs(1, 50)[0].image
+    assert_same_detections(remote.detect(image), local.detect(image))
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (3, 40000, 3), (700, 9, 1), (900, 1100, 1)])

@@ -16,6 +16,9 @@ from partwise.backbones.network import CHEAP, Network, Tokens, as_bytes
 from partwise.errors import PartwiseError, needing_extra, shown
 from partwise.models.embedding import Identity
 
+_downloaded: dict[tuple[str, str | None], Network] = {}
+_published = cache(open_named)
+
 
 class CallableNetwork(Network):
     habits = CHEAP
@@ -53,7 +56,7 @@ def open_network(source: Any, recorded: Identity | None = None) -> Network:
         if name.lower() in NAMED:
             return _published(name.lower())
         if not (recorded and recorded.graph):
-            return _from_hub(name, recorded and recorded.revision)
+            return _from_hub(name, recorded.revision if recorded else None)
     if graph := recorded.graph if recorded else _graph_for(path):
         return open_named(graph, path)
     return _with_transformers(name, None)
@@ -71,7 +74,11 @@ def _with_transformers(name: str, revision: str | None) -> Network:
     return HubNetwork(name, revision)
 
 
-_published, _from_hub = cache(open_named), cache(_with_transformers)
+def _from_hub(name: str, revision: str | None) -> Network:
+    if (name, revision) not in _downloaded:
+        network = _with_transformers(name, revision)
+        _downloaded[name, revision] = _downloaded[name, network.identity.revision] = network
+    return _downloaded[name, revision]
 
 
 class Networks:
@@ -80,6 +87,9 @@ class Networks:
     def __init__(self) -> None:
         self._open: dict[Identity, tuple[Any, Network]] = {}
         self._lock = threading.Lock()
+
+    def keep(self, source: Any, network: Network) -> None:
+        self._open[network.identity] = source, network
 
     def get(self, recorded: Identity, source: Any) -> Network:
         with self._lock:

@@ -67,8 +67,10 @@ def _piece(network: Network, image: ImageLike, bounds: Array, scale: float) -> A
 class TrainingBackbone(PicklesWithoutCaches):
     """Each picture goes through the network once, for all families. The maps wait on disk."""
 
-    def __init__(self, embedding: Embedding, source: Any) -> None:
+    def __init__(self, embedding: Embedding, source: Any, network: Network) -> None:
+        """A worker opens the `network` again, from its `source`."""
         self.embedding, self._source = embedding, source
+        self._state[0].keep(source, network)
 
     def maps(self, key: Hashable, pixels: Array, whole: Size) -> list[Array]:
         networks, cache, made = self._state

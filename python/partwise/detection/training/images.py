@@ -149,7 +149,7 @@ def prepare(
         views = [(image.image, image.size, own.boxes) for image, own in pairs]
         rng = np.random.default_rng(options.seed)
         embedding = fit_embedding(network, views, scale * 2**shrink, options.network, rng)
-        backbone = TrainingBackbone(embedding, options.backbone)
+        backbone = TrainingBackbone(embedding, options.backbone, network)
         images = [replace(image, backbone=backbone) for image in images]
     return TrainingSet(
         images=images,
