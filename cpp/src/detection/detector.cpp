@@ -144,7 +144,7 @@ Detector::Detector(const std::vector<Family>& families) {
     std::optional<Rescorer> rescorer;
     if (const auto& kernel = family.kernel) rescorer.emplace(*kernel, family.star, count);
     families_.push_back({std::move(star), std::move(rescorer), family.rotations, family.stretch});
-    if (family.edges) families_.back().refiner.emplace(*family.edges);
+    if (const auto& edges = family.edges) families_.back().refiner.emplace(*edges);
     auto group = std::ranges::find_if(groups_, [&](const std::vector<int>& members) {
       const Family& other = families[members[0]];
       return other.star.features == family.star.features && other.rotations == family.rotations &&

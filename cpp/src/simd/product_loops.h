@@ -13,7 +13,7 @@ PARTWISE_INLINE void add_product_tile(const Product& product, std::ptrdiff_t top
   float* out = product.out + top * columns + left;
   Floats sums[Rows][Vectors];
   PARTWISE_UNROLL
-  for (int i = 0; i < Rows * Vectors; ++i) {
+  for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{Rows} * Vectors; ++i) {
     sums[i / Vectors][i % Vectors] = load(out + i / Vectors * columns + i % Vectors * kLanes);
   }
   for (int run = 0; run < product.runs; ++run) {
@@ -22,7 +22,7 @@ PARTWISE_INLINE void add_product_tile(const Product& product, std::ptrdiff_t top
     for (int i = 0; i < product.run_length; ++i, values += product.step, weights += columns) {
       Floats factors[Vectors];
       PARTWISE_UNROLL
-      for (int v = 0; v < Vectors; ++v) factors[v] = load(weights + v * kLanes);
+      for (std::ptrdiff_t v = 0; v < Vectors; ++v) factors[v] = load(weights + v * kLanes);
       PARTWISE_UNROLL
       for (int row = 0; row < Rows; ++row) {
         const Floats value = splat(values[row * row_stride]);
@@ -32,7 +32,7 @@ PARTWISE_INLINE void add_product_tile(const Product& product, std::ptrdiff_t top
     }
   }
   PARTWISE_UNROLL
-  for (int i = 0; i < Rows * Vectors; ++i) {
+  for (std::ptrdiff_t i = 0; i < std::ptrdiff_t{Rows} * Vectors; ++i) {
     store(out + i / Vectors * columns + i % Vectors * kLanes, sums[i / Vectors][i % Vectors]);
   }
 }
