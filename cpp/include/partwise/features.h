@@ -60,9 +60,9 @@ struct FeatureMap {
   FeatureMap() = default;
   FeatureMap(const Rect& area, int channels, Precision precision);
 
-  /// Copies `cells` out, quantised, as rows x columns x channels. Cells beyond the area repeat its
-  /// edge.
-  void read(const Rect& cells, std::uint8_t* out) const;
+  /// Copies `cells` out, quantised, as rows x columns x the channels from `first` to `end`, which
+  /// are multiples of 4. Cells beyond the area repeat its edge.
+  void read(const Rect& cells, int first, int end, std::uint8_t* out) const;
   /// The same for the first `count` channels of a map of floats, within its area.
   void read(const Rect& cells, int count, float* out) const;
 

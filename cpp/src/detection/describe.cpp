@@ -16,18 +16,27 @@ class CellCopier {
   CellCopier(const FeatureSpec& spec, int first_channel, int channels)
       : first_(first_channel), sources_(channels) {
     for (int i = 0; i < channels; ++i) sources_[i] = spec.mirrored(first_channel + i);
+    const auto [low, high] = std::ranges::minmax(sources_);
+    first_read_ = std::min(low, first_) / 4 * 4;
+    end_read_ = ceil_divide(std::max(high + 1, first_ + channels), 4) * 4;
   }
 
+  /// Gives what `copy` takes: only the words of channels that it needs.
+  void read(const FeatureMap& map, const Rect& cells, std::uint8_t* out) const {
+    map.read(cells, first_read_, end_read_, out);
+  }
+  [[nodiscard]] int channels_read() const { return end_read_ - first_read_; }
+
   template <typename Value>
-  Value* copy(const Value* cells, Size size, int cell_stride, bool flip, Value* out) const {
+  Value* copy(const Value* cells, Size size, bool flip, Value* out) const {
     for (Index y = 0; y < size.height; ++y) {
       for (int x = 0; x < size.width; ++x) {
         const Value* cell =
-            cells + (y * size.width + (flip ? size.width - 1 - x : x)) * cell_stride;
+            cells + (y * size.width + (flip ? size.width - 1 - x : x)) * channels_read();
         if (flip) {
-          for (const int source : sources_) *out++ = cell[source];
+          for (const int source : sources_) *out++ = cell[source - first_read_];
         } else {
-          out = std::copy_n(cell + first_, sources_.size(), out);
+          out = std::copy_n(cell + (first_ - first_read_), sources_.size(), out);
         }
       }
     }
@@ -35,7 +44,7 @@ class CellCopier {
   }
 
  private:
-  int first_;
+  int first_, first_read_, end_read_;
   std::vector<int> sources_;
 };
 
@@ -65,9 +74,9 @@ class CellReader {
                        view_.size.width, bounds.x1, bounds.x2);
     const Taps rows((box.centre_y() - height / 2) / unit, height / unit / view_.size.height, 0,
                     view_.size.height, bounds.y1, bounds.y2);
-    pyramid_.level(level).read(cells_read(columns, rows),
-                               sampler_.input<std::uint8_t>(columns, rows, spec.channels()));
-    copier_.copy(sampler_.sample(columns, rows, kQuantisedOne).data(), view_.size, spec.channels(),
+    copier_.read(pyramid_.level(level), cells_read(columns, rows),
+                 sampler_.input<std::uint8_t>(columns, rows, copier_.channels_read()));
+    copier_.copy(sampler_.sample(columns, rows, kQuantisedOne).data(), view_.size,
                  star_.model().components[candidate.component].mirrored, out);
   }
 
@@ -167,9 +176,9 @@ WindowFeatures window_features(const StarSearch& star, const Pyramid& pyramid,
     std::uint8_t* next = out.cells.row(row).data();
     const auto append = [&](const Placement& at, const Filter& filter) {
       cells.resize(filter.weights.size());
-      pyramid.level(at.level).read(
-          {at.x, at.y, at.x + filter.size.width, at.y + filter.size.height}, cells.data());
-      next = copier.copy(cells.data(), filter.size, channels, component.mirrored, next);
+      copier.read(pyramid.level(at.level),
+                  {at.x, at.y, at.x + filter.size.width, at.y + filter.size.height}, cells.data());
+      next = copier.copy(cells.data(), filter.size, component.mirrored, next);
     };
     append(candidate.root, component.root);
     for (Index i = 0; i < parts; ++i) {

@@ -24,7 +24,9 @@ std::uint8_t signed_level(double value) {
 void write_hog(const Pixels& crop, int grid, Cells& cells) {
   const Rect area = Rect::of({grid, grid});
   ByteMatrix hog(cells.rows(), kFirstGrey);
-  Pyramid(crop, kHog, {{0, area}}, Precision::kQuantised).level(0).read(area, hog.data());
+  Pyramid(crop, kHog, {{0, area}}, Precision::kQuantised)
+      .level(0)
+      .read(area, 0, kFirstGrey, hog.data());
   cells.leftCols(kFirstGrey) = hog;
 }
 

@@ -1,6 +1,7 @@
 #include "features/backbone_map.h"
 
 #include "features/cell_sampler.h"
+#include "features/plane_pointer.h"
 #include "partwise/backbone.h"
 #include "partwise/runtime.h"
 #include "runtime/require.h"
@@ -9,7 +10,7 @@
 namespace partwise {
 namespace {
 
-constexpr int kStripRows = 8;
+constexpr int kStripRows = 32;
 constexpr std::uint8_t kPadding = 64;  ///< The middle of the range, which stands for the mean.
 
 Pixels as_planes(const BackboneMap& map, const Rect& cells, int channels) {
@@ -38,13 +39,13 @@ void fill_padding(const FeatureMap& map, const FeatureSpec& spec) {
   }
 }
 
-void write_row(const Planes& strip, int y, const FeatureMap& map, int first_channel) {
-  const int x = strip.area().x1, count = strip.area().width();
+void write_row(const Planes& line, const Rect& cells, const FeatureMap& map, int first_channel) {
+  const int x = cells.x1, y = cells.y1, count = cells.width();
   const bool quantised = map.precision == Precision::kQuantised;
-  for (int channel = 0; channel < strip.count(); channel += quantised ? 4 : 1) {
-    const float* row = strip.at<float>(channel, x, y);
+  for (int channel = 0; channel < line.count(); channel += quantised ? 4 : 1) {
+    const float* row = line.at<float>(channel, 0, 0);
     if (quantised) {
-      simd::loops().pack_words(row, strip.plane_stride(), count,
+      simd::loops().pack_words(row, line.plane_stride(), count,
                                map.planes.at<void>((first_channel + channel) / 4, x, y));
     } else {
       std::transform(row, row + count, map.planes.at<float>(first_channel + channel, x, y),
@@ -72,6 +73,27 @@ struct Source {
   const BackboneMap* map;
   double step_x, step_y;
 };
+
+/// Most cells lie on levels that are finer than the map. So its few rows are stretched first,
+/// which is the dearer step.
+void fill_cells(const Source& source, const Pixels& map, const FeatureSpec& spec) {
+  const Rect& cells = source.cells;
+  const Taps columns = source.columns();
+  const Planes line({0, 0, whole_vectors(cells.width()), 1}, spec.backbone_channels, sizeof(float));
+  for (int top = cells.y1; top < cells.y2; top += kStripRows) {
+    const Taps rows = source.rows(top, std::min(top + kStripRows, cells.y2));
+    const int first = rows.input_begin(), end = rows.input_end();
+    const Planes wide({cells.x1, first, cells.x2, end}, line.count(), sizeof(float));
+    resample(map, columns, Taps(0, 1, first, end, first, end), first, wide);
+    for (int row = 0; row < rows.outputs(); ++row) {
+      simd::loops().blend_rows(pointer_to(wide, cells.x1, rows.first_input(row)), rows.weights(row),
+                               rows.count(row), cells.width(), line.at<float>(0, 0, 0),
+                               line.plane_stride());
+      write_row(line, {cells.x1, top + row, cells.x2, top + row + 1}, *source.target,
+                spec.hog_channels());
+    }
+  }
+}
 
 }  // namespace
 
@@ -102,16 +124,8 @@ void fill_backbone_channels(const Pixels& image, const FeatureSpec& spec,
   }
   parallel_for(sources.size(), [&](std::size_t index) {
     const Source& source = sources[index];
-    const Rect& cells = source.cells;
     fill_padding(*source.target, spec);
-    if (cells.empty()) return;
-    const Taps columns = source.columns();
-    for (int top = cells.y1; top < cells.y2; top += kStripRows) {
-      const int end = std::min(top + kStripRows, cells.y2);
-      const Planes strip({cells.x1, top, cells.x2, end}, spec.backbone_channels, sizeof(float));
-      resample(planes.at(source.map), columns, source.rows(top, end), top, strip);
-      for (int y = top; y < end; ++y) write_row(strip, y, *source.target, spec.hog_channels());
-    }
+    if (!source.cells.empty()) fill_cells(source, planes.at(source.map), spec);
   });
 }
 

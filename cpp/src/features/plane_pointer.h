@@ -11,4 +11,9 @@ inline simd::PlanePointer pointer_to(const Planes& planes, int x, int y) {
           planes.count(), planes.element_size() == 1};
 }
 
+/// The room for `count` floats, where a loop writes whole vectors.
+inline int whole_vectors(int count) {
+  return ceil_divide(count, simd::kMaxLanes) * simd::kMaxLanes;
+}
+
 }  // namespace partwise

@@ -97,8 +97,7 @@ void resample(const Pixels& image, const Taps& columns, const Taps& rows, int fi
   const ColumnPlan plan(columns, area.width(), loops);
   const int span = columns.input_end() - columns.input_begin();
   // Two rows in turn: unaligned loads of a row that was only just stored would stall.
-  const int stride = ceil_divide(span, simd::kMaxLanes) * simd::kMaxLanes;
-  const Planes blended({0, 0, stride, 2}, out.count(), sizeof(float));
+  const Planes blended({0, 0, whole_vectors(span), 2}, out.count(), sizeof(float));
   const int row_count = rows.outputs();
   for (int row = 0; row <= row_count; ++row) {
     if (row < row_count) {

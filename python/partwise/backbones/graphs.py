@@ -96,7 +96,7 @@ def dinov2(weights: Weights, quantised: bool = True) -> bytes:
 
     With its products in bytes, it takes half the time.
     """
-    op, width, heads, layers, patch = _Graph(), 384, 6, 12, 14
+    op, width, heads, layers, patch, side = _Graph(), 384, 6, 12, 14, 37
 
     def pair(name: str) -> tuple[Array, Array]:
         return weights[f"{name}.weight"], weights[f"{name}.bias"]
@@ -118,9 +118,15 @@ def dinov2(weights: Weights, quantised: bool = True) -> bytes:
     embedding = pair("embeddings.patch_embeddings.projection")
     cells = op("Conv", op.standardised_pixels(), *embedding, strides=[patch] * 2)
     positions, shape = weights["embeddings.position_embeddings"][0], op("Shape", cells)
-    learned = positions[1:].T.reshape(1, width, 37, 37)
-    cells = op("Add", cells, op("Resize", learned, "", "", shape, mode="cubic"))
-    x = op("Transpose", op("Reshape", cells, [1, width, -1]), perm=[0, 2, 1])
+
+    def interpolation(axis: int) -> str:
+        """As a matrix. Resizing every channel would take a third of the network's time."""
+        size = op("Concat", op("Gather", shape, [axis]), [side], axis=0)
+        return op("Resize", np.eye(side), "", "", size, mode="cubic")
+
+    rows = op("MatMul", interpolation(2), positions[1:].reshape(side, -1))
+    places = op("MatMul", interpolation(3), op("Reshape", rows, [-1, side, width]))
+    x = op("Reshape", op("Add", op("Transpose", cells, perm=[0, 2, 3, 1]), places), [1, -1, width])
     x = op("Concat", weights["embeddings.cls_token"] + positions[0], x, axis=1)
     for name in (f"encoder.layer.{number}" for number in range(layers)):
         y = normalise(x, f"{name}.norm1")

@@ -124,12 +124,17 @@ def reduced(
     ends = np.cumsum([cells.shape[2] for cells, _ in maps])
     if ends[-1] != len(embedding.centre):
         raise PartwiseError(f"the backbone gave {ends[-1]} channels, not {len(embedding.centre)}")
-    projected = [
-        _core.dot_products(cells.reshape(-1, axes.shape[1]), axes).reshape(*cells.shape[:2], -1)
-        * factors
-        for (cells, factors), axes in zip(maps, np.hsplit(embedding.basis, ends[:-1]), strict=True)
-    ]
-    rows, columns = max(own.shape[:2] for own in projected) if grid is None else grid
+    by_grid: dict[tuple[int, ...], Floats] = {}
+    for (cells, factors), axes in zip(maps, np.hsplit(embedding.basis, ends[:-1]), strict=True):
+        own = _core.dot_products(cells.reshape(-1, axes.shape[1]), axes).reshape(
+            *cells.shape[:2], -1
+        )
+        own *= factors
+        if own.shape in by_grid:  # Each map is stretched at the same cost, however small it is.
+            own += by_grid[own.shape]
+        by_grid[own.shape] = own
+    rows, columns = max(by_grid)[:2] if grid is None else grid
     offsets = 64 - np.vecdot(embedding.basis, embedding.centre)
-    fused = _core.fuse_maps(projected, [shift_of(network)] * len(maps), offsets, columns, rows)
+    shifts = [shift_of(network)] * len(by_grid)
+    fused = _core.fuse_maps(list(by_grid.values()), shifts, offsets, columns, rows)
     return fused.reshape(rows, columns, -1)
