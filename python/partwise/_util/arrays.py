@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
+Size = tuple[int, int]
+"""Width and height."""
 Floats = np.ndarray[Any, np.dtype[np.float32]]
 Frame = Array | tuple[Array, *tuple[list[Array], ...]]
 """An image for the core: its pixels, or those and the backbone maps of each rotation."""

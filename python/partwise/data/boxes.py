@@ -21,6 +21,13 @@ def clipped(boxes: Array, size: tuple[int, int]) -> Array:
     return np.clip(boxes, 0, np.array([*size, *size], boxes.dtype))
 
 
+def window_around(box: Array, side: float, zoom: float, size: tuple[int, int]) -> Array:
+    """Whole pixels within the image: a square of `side`, or `zoom` times the box if larger."""
+    extent = np.minimum(np.maximum(side, zoom * (box[2:] - box[:2])), size).astype(int)
+    corner = np.clip((box[:2] + box[2:] - extent) / 2, 0, size - extent).astype(int)
+    return np.r_[corner, corner + extent]
+
+
 def is_usable(boxes: Array, size: tuple[int, int], least: float = LEAST_SIDE) -> Array:
     return sides(clipped(boxes, size)).min(axis=1) >= least
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from partwise import _core
 from partwise._util.arrays import Array
-from partwise.data.boxes import areas
+from partwise.data.boxes import areas, window_around
 from partwise.detection.training.examples import TrainingImage, balanced_objects
 from partwise.detection.training.options import CopyOptions
 from partwise.detection.training.regions import within
@@ -66,11 +66,8 @@ def _side(model: StarModel, options: CopyOptions) -> float:
 
 def _around(image: TrainingImage, box: Array, side: float) -> TrainingImage:
     """A piece of a large image, since its background has been seen."""
-    size = np.array(image.size)
-    extent = np.minimum(np.maximum(side, 2 * (box[2:] - box[:2])), size).astype(int)
-    corner = np.clip((box[:2] + box[2:] - extent) / 2, 0, size - extent).astype(int)
-    bounds = np.r_[corner, corner + extent]
-    truth = within(image.truth, bounds)
+    bounds = window_around(box, side, 2, image.size)
+    truth, extent = within(image.truth, bounds), bounds[2:] - bounds[:2]
     return replace(image, truth=truth, scaled=tuple(extent.tolist()), crop=tuple(bounds.tolist()))
 
 
@@ -83,7 +80,7 @@ def _light(number: int, options: CopyOptions, rng: np.random.Generator) -> Array
 
 
 def make_close_ups(
-    images: list[TrainingImage], model: StarModel, options: CopyOptions, rng: np.random.Generator
+    images: list[TrainingImage], model: StarModel, options: CopyOptions, seed: int | None
 ) -> list[TrainingImage]:
     """Enlarged crops, as background only.
 
@@ -94,10 +91,14 @@ def make_close_ups(
     small, large = np.quantile(areas(np.vstack([s.truth.objects for s in images])), [0.1, 0.9])
     pieces = sum(max(round(math.prod(i.size) / _side(model, options) ** 2), 1) for i in images)
     count = math.ceil(np.clip(4 * small / large, *options.close_ups_per_image) * pieces)
+    # Families get the same ones where they can, which then go through a backbone only once.
+    rng, side = np.random.default_rng(seed), 2 ** round(math.log2(_side(model, options)))
+    ordered = sorted(images, key=lambda one: (one.region.source.number, *one.region.bounds))
     close_ups = []
-    for image in islice(cycle(images), min(count, options.most_close_ups)):
+    for index in islice(cycle(rng.permutation(len(images))), min(count, options.most_close_ups)):
+        image = ordered[index]
         size, zoom = np.array(image.size), rng.uniform(3, 4)
-        extent = np.maximum(np.minimum(size, _side(model, options)) / zoom, 1).astype(int)
+        extent = np.maximum(np.minimum(size, side) / zoom, 1).astype(int)
         corner = rng.integers(size - extent + 1)
         bounds, scaled = np.r_[corner, corner + extent], np.rint(extent * zoom).astype(int)
         truth = within(image.truth, bounds)

@@ -7,20 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from partwise._util.arrays import Array
+from partwise._util.arrays import Array, Size
 from partwise._util.disk_cache import DiskCache
 from partwise._util.threads import PicklesWithoutCaches
 from partwise.backbones.backbone import Networks
 from partwise.backbones.maps import backbone_maps, scaled
 from partwise.backbones.network import Habits, Network
-from partwise.data.boxes import areas, clipped
+from partwise.data.boxes import areas, clipped, window_around
 from partwise.detection.evaluation import Truth
 from partwise.detection.training.options import BackboneOptions
 from partwise.images.pixels import ImageLike, read_pixels
 from partwise.learning.embedding import fit_object_axes
 from partwise.models.embedding import Embedding
-
-Size = tuple[int, int]
 
 
 def choose_scale(objects: Truth, habits: Habits) -> float:
@@ -46,9 +44,7 @@ def fit_embedding(
     chosen, views = rng.permutation(len(labelled))[: options.sampled_images], []
     for image, size, boxes in (labelled[i] for i in chosen):
         box = boxes[rng.integers(len(boxes))]
-        reach = np.maximum(options.sampled_side / scale, 1.2 * (box[2:] - box[:2])) / 2
-        corner = np.clip((box[:2] + box[2:]) / 2 - reach, 0, np.maximum(size - 2 * reach, 0))
-        bounds = np.r_[corner, np.minimum(corner + 2 * reach, size)].astype(int)
+        bounds = window_around(box, options.sampled_side / scale, 1.2, size)
         extent = bounds[2:] - bounds[:2]
         near = clipped(boxes - np.tile(bounds[:2], 2), tuple(extent)) / np.tile(extent, 2)
         regions = np.tile([0.0, 0, 1, 1], (options.sampled_points // len(chosen), 1))

@@ -10,12 +10,11 @@ import numpy as np
 from PIL.Image import Resampling
 
 from partwise import _core
-from partwise._util.arrays import Array, Frame
+from partwise._util.arrays import Array, Frame, Size
 from partwise._util.progress import track
 from partwise._util.threads import map_in_order
 from partwise.data.boxes import areas, clipped
 from partwise.detection.evaluation import Truth
-from partwise.detection.training.backbone import Size
 from partwise.detection.training.options import TrainingOptions
 from partwise.detection.training.regions import Region
 from partwise.images.photos import number_in_order

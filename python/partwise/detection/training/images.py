@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from partwise import _core
-from partwise._util.arrays import Array
+from partwise._util.arrays import Array, Size
 from partwise._util.clusters import portable
 from partwise._util.disk_cache import DiskCache
 from partwise._util.progress import track
@@ -19,7 +19,7 @@ from partwise.data.dataset import Dataset
 from partwise.data.groups import SampleGroups, named_groups
 from partwise.data.sample import Sample
 from partwise.detection.evaluation import Truth
-from partwise.detection.training.backbone import Size, TrainingBackbone, choose_scale, fit_embedding
+from partwise.detection.training.backbone import TrainingBackbone, choose_scale, fit_embedding
 from partwise.detection.training.options import TrainingOptions
 from partwise.detection.training.shapes import blank_model
 from partwise.errors import PartwiseError

@@ -189,7 +189,7 @@ class KernelStageOptions:
     """Below this the linear stage's cutoffs have dropped most windows anyway."""
     positive_iou: float = 0.62
     """Proposals that overlap an object this much are its examples. Less loosens the boxes."""
-    negative_iou: float = 0.4
+    negative_iou: float = 0.35
     """Those between the two are neither, since the offsets may yet make hits of them."""
     cost: float = 1.0
     """The SVM's C. Labels are often incomplete, so no example may count for much."""
@@ -207,7 +207,7 @@ class KernelStageOptions:
     """The regressions learn from so many more, at no cost to detection."""
     most_negatives: int = 30_000
     """That the SVM's mining scores in each round. They would add few kinds of mistake."""
-    ridge: float = 1.0
+    ridge: float = 2.0
     """Of the offsets' regression, which keeps it from learning the labels' jitter."""
     most_examples: int = 1500
     """For the PCA, which more would not change."""

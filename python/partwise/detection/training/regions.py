@@ -12,11 +12,10 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from partwise._util.arrays import Array
+from partwise._util.arrays import Array, Size
 from partwise._util.disk_cache import DiskCache
 from partwise.data.boxes import clipped, sides
 from partwise.detection.evaluation import Truth
-from partwise.detection.training.backbone import Size
 from partwise.detection.training.images import SourceImage
 from partwise.detection.training.options import ImageOptions
 from partwise.images.pixels import Deferred, ImageLike, read_pixels

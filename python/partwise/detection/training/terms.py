@@ -30,7 +30,7 @@ def detector_terms(model: StarModel) -> list[Term]:
         ),
     ]
     return [
-        *backbone_terms(features, shape, weight=4.0),
+        *backbone_terms(features, shape, weight=3.0),
         *(appearance if features.hog else []),
         Term("surroundings", cells(grid(shape, cells=36, zoom=2.0)), weight=0.4, components=64),
         *(

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from partwise._util.arrays import Size
 from partwise._util.clusters import distribute
 from partwise.data.boxes import areas, is_usable
 from partwise.data.dataset import Dataset, require_classes
 from partwise.detection.training.augmentation import make_close_ups, make_copies
-from partwise.detection.training.backbone import Size
 from partwise.detection.training.calibration import Calibrated, Calibrator, needs_colour, validate
 from partwise.detection.training.edges import tighten
 from partwise.detection.training.examples import Examples, TrainingImage, training_images
@@ -91,7 +91,7 @@ def train_family(data: TrainingSet, plan: Plan) -> Calibrated:
     copies = make_copies(
         searched, blank, turns, rotations, level if data.backbone else options.copies, rng
     )
-    everything = [*searched, *copies, *make_close_ups(images, blank, options.copies, rng)]
+    everything = [*searched, *copies, *make_close_ups(images, blank, options.copies, options.seed)]
     examples = Examples(
         listing(plan.names, 2),
         [replace(image, index=index) for index, image in enumerate(everything)],
