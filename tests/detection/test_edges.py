@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 
 import partwise as pw
 from partwise.detection.training.options import EdgeOptions, TrainingOptions
-from partwise.detection.training.train import train_classes
+from partwise.detection.training.train import Trainer
 from support import assert_same_detections, texture
 
 
@@ -50,4 +50,4 @@ def test_the_kernel_still_decides_and_the_file_keeps_the_head(tight, tmp_path):
 
 def test_a_head_that_gains_nothing_is_not_kept():
     untrained = TrainingOptions(edges=EdgeOptions(half_steps=0))
-    assert train_classes(pins(12, 0), None, untrained)[0][0].edges is None
+    assert Trainer().train(pins(12, 0), None, untrained)[0][0].edges is None

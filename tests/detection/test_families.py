@@ -41,7 +41,9 @@ def test_classes_that_differ_only_in_colour_are_one_family(trained):
     ],
 )
 def test_classes_join_only_where_it_pays(likeness, boxes, sides, families, monkeypatch):
-    monkeypatch.setattr(grouping, "_likeness", lambda _, count: np.full((count, count), likeness))
+    monkeypatch.setattr(
+        grouping, "_likeness", lambda _, own: np.full((len(own), len(own)), likeness)
+    )
     labels = np.repeat(np.arange(len(boxes)), boxes)
     truth = Truth(np.outer(np.take(sides, labels), [0, 0, 1, 1]), labels < 0, labels < 0, labels)
     groups = grouping.group_classes(None, [truth], np.full(len(boxes), 0.5), FamilyOptions())

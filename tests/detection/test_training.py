@@ -123,7 +123,7 @@ def test_a_scarce_class_is_left_out_with_a_warning():
 
 
 def test_mistakes_are_found_before_the_long_work(tmp_path, monkeypatch):
-    monkeypatch.setattr("partwise.detection.training.train.train_family", None)
+    monkeypatch.setattr("partwise.detection.training.train._train_family", None)
     Image.fromarray(texture(200, 200)).save(tmp_path / "cut.jpg")
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "cut.jpg").read_bytes()[:2000])
     for data, classes, message in [

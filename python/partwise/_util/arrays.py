@@ -33,5 +33,5 @@ class Columns:
     def __len__(self) -> int:
         return len(next(iter(vars(self).values())))
 
-    def __getitem__(self, chosen: Array) -> Self:
+    def __getitem__(self, chosen: Array | slice) -> Self:
         return type(self)(*(column[chosen] for column in vars(self).values()))

@@ -27,8 +27,13 @@ def real_path(path: PathLike) -> Path:
     return Path(os.path.realpath(path))
 
 
+def relative_path(file: Path, folder: Path) -> str:
+    """From a real `folder`. A link to a file keeps its own name."""
+    return os.path.relpath(real_path(file.parent) / file.name, folder)
+
+
 @contextmanager
-def _explaining_errors(target: Path) -> Iterator[None]:
+def explaining_errors(target: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -37,7 +42,7 @@ def _explaining_errors(target: Path) -> Iterator[None]:
 
 @contextmanager
 def _scratch_beside(target: Path) -> Iterator[Path]:
-    with _explaining_errors(target):
+    with explaining_errors(target):
         if target.is_dir():
             raise PartwiseError(f"{target}: is a folder; give a file name")
         if target.exists() and not target.is_file():
@@ -135,13 +140,13 @@ def building(path: Path, folder: bool, keep_unfinished: bool) -> Iterator[Path]:
     _require_unused(path, target.is_dir() and any(map(_is_content, target.iterdir())))
     if not folder:
         require_writable(target)
-    with _explaining_errors(path):
+    with explaining_errors(path):
         target.parent.mkdir(parents=True, exist_ok=True)
         # A folder that exists may be a mount or the working folder, so it is filled, not replaced.
         own = _claim(None, target / "export" if target.is_dir() else target, folder)
     try:
         yield own
-        with _explaining_errors(path):
+        with explaining_errors(path):
             _publish(own, path, target)
     except BaseException:
         if keep_unfinished and (has_content(own) or (own.is_dir() and any(own.iterdir()))):

@@ -13,10 +13,10 @@ from partwise._util.clusters import distribute, is_distributing
 from partwise._util.threads import batched, map_in_order
 from partwise.cli.console import tell
 from partwise.cli.outputs import Answer, Outputs, Subject
-from partwise.data.folders import IMAGE_SUFFIXES, is_image, is_video, visible_files
+from partwise.data.folders import expand_inputs, is_video
 from partwise.detection.detections import Detections
 from partwise.detection.detector import Detector
-from partwise.errors import PartwiseError, counted
+from partwise.errors import PartwiseError
 from partwise.images.pixels import image_size
 
 _BATCH = 32
@@ -31,7 +31,7 @@ class _Job:
 
 def predict_files(model: Any, inputs: list[Path], options: dict[str, Any], outputs: Outputs) -> int:
     """Returns the number of inputs that could not be read."""
-    files, failures = _expand(inputs), 0
+    files, failures = expand_inputs(inputs), 0
     job = _Job(model, options, outputs.draw is not None)
     remote = is_distributing()  # Asked now: joblib reads the subjects from threads of its own.
     subjects = chain.from_iterable(_subjects(file, remote) for file in files)
@@ -50,27 +50,6 @@ def predict_files(model: Any, inputs: list[Path], options: dict[str, Any], outpu
             else:
                 write(answer)
     return failures
-
-
-def _expand(inputs: list[Path]) -> dict[Path, Path]:
-    """Each image or video, with its name below the folder that it was found in."""
-    files = {}
-    for path in inputs:
-        if not path.exists():
-            raise PartwiseError(f"{path}: no such file or folder; check the path")
-        if not path.is_dir():
-            files[path] = Path(path.name)
-            continue
-        found = visible_files(path)
-        images, videos = list(filter(is_image, found)), list(filter(is_video, found))
-        if not images and not videos:
-            raise PartwiseError(f"{path}: holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
-        if images and videos:
-            tell(
-                f"passed over {counted(len(videos), 'video')} in {path}; name a video to search it"
-            )
-        files |= {file: file.relative_to(path) for file in images or videos}
-    return files
 
 
 def _subjects(file: Path, remote: bool) -> Iterator[Subject | PartwiseError]:

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import os
 import re
 import shutil
 from collections import defaultdict
@@ -17,12 +16,21 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 
 from partwise._util.arrays import Array
-from partwise._util.files import PathLike, UniqueNames, appending, as_path, building, real_path
+from partwise._util.files import (
+    PathLike,
+    UniqueNames,
+    appending,
+    as_path,
+    building,
+    real_path,
+    relative_path,
+)
 from partwise.data.boxes import clipped, sides
 from partwise.data.folders import IMAGE_SUFFIXES
+from partwise.data.formats.coco import Document
 from partwise.data.formats.spreadsheet import as_text_cell
 from partwise.data.sample import Sample
-from partwise.errors import PartwiseError, require_choice, warn
+from partwise.errors import PartwiseError, counted, require_choice, warn
 from partwise.images.pixels import PLAIN, ImageLike, image_size, read_raster, to_picture
 
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -55,10 +63,8 @@ class _Output:
 
     def path_to(self, record: Record) -> str:
         """For a file that names the images where they are."""
-        image, start = Path(record.name), real_path(self.final)
-        return os.path.relpath(
-            real_path(image.parent) / image.name, start if self.path.is_dir() else start.parent
-        )
+        start = real_path(self.final)
+        return relative_path(Path(record.name), start if self.path.is_dir() else start.parent)
 
 
 @contextmanager
@@ -98,6 +104,12 @@ def export_samples(
         raise PartwiseError(
             f"{source}: has images without files; export coco, voc or yolo to a folder"
         )
+    if format != "coco" and (partial := [s for s in data if s.finished is not None]):
+        warn(
+            f"left out {counted(len(partial), 'image')} with labels in only a part, of which "
+            f"{format} would make all the rest background; finish them, or export coco"
+        )
+        data = [sample for sample in data if sample.finished is None]
     if format == "yolo" and any(sample.ignored.any() for sample in data):
         warn("YOLO has no crowd or difficult flag, so those boxes become ordinary ones")
     with exporting(format, output, classes, {sample.split for sample in data}) as write:
@@ -163,40 +175,19 @@ def _save_png(image: ImageLike, path: Path) -> None:
 def _coco(target: _Output) -> Iterator[Write]:
     output, classes, alone = target.path, target.classes, target.path.is_file()
     copier = None if alone else _Copier(output)
-    numbers = {name: number for number, name in enumerate(classes, 1)}
-    categories = [{"id": number, "name": name} for name, number in numbers.items()]
-    documents: dict[Path, dict[str, Any]] = defaultdict(
-        lambda: {"info": {}, "images": [], "annotations": [], "categories": categories}
-    )
+    documents: dict[Path, Document] = defaultdict(lambda: Document(classes))
 
     def write(record: Record) -> None:
-        sample, (width, height) = record.sample, image_size(record.sample.image)
+        sample, size = record.sample, image_size(record.sample.image)
         name = f"images/{copier.copy(record, 'images').name}" if copier else target.path_to(record)
-        document = documents[
-            output if alone else output / f"{_split_of(record.sample.split) or 'annotations'}.json"
-        ]
-        images, annotations = document["images"], document["annotations"]
-        added = [
-            {
-                "id": len(annotations) + i + 1,
-                "image_id": len(images) + 1,
-                "category_id": numbers[label],
-                "bbox": [x1, y1, round(x2 - x1, 2), round(y2 - y1, 2)],
-                "area": round((x2 - x1) * (y2 - y1), 2),
-                "iscrowd": int(sample.crowd[i]),
-            }
-            | ({"difficult": 1} if sample.difficult[i] else {})
-            | ({} if record.scores is None else {"score": round(float(record.scores[i]), 6)})
-            for (x1, y1, x2, y2), label, i in record.objects()
-        ]
-        images.append({"id": len(images) + 1, "file_name": name, "width": width, "height": height})
-        annotations += added
+        file = output if alone else output / f"{_split_of(sample.split) or 'annotations'}.json"
+        documents[file].add(sample, name, size, record.scores)
 
     try:
         yield write
     finally:  # After Ctrl-C too.
         for path, document in documents.items():
-            _write_text(path, json.dumps(document))
+            _write_text(path, json.dumps(document.content))
 
 
 @contextmanager

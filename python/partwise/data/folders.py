@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from partwise._util.files import PARTIAL
-from partwise.errors import PartwiseError
+from partwise.errors import PartwiseError, counted, warn
 
 MAX_NESTING = 100
 """Of folders, and of the elements of a file."""
@@ -50,3 +50,24 @@ def is_video(path: Path) -> bool:
 
 def image_files(folder: Path) -> list[Path]:
     return list(filter(is_image, visible_files(folder)))
+
+
+def expand_inputs(inputs: list[Path]) -> dict[Path, Path]:
+    """Each image or video, with its name below the folder that it was found in."""
+    files = {}
+    for path in inputs:
+        if not path.exists():
+            raise PartwiseError(f"{path}: no such file or folder; check the path")
+        if not path.is_dir():
+            files[path] = Path(path.name)
+            continue
+        found = visible_files(path)
+        images, videos = list(filter(is_image, found)), list(filter(is_video, found))
+        if not images and not videos:
+            raise PartwiseError(f"{path}: holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
+        if images and videos:
+            warn(
+                f"passed over {counted(len(videos), 'video')} in {path}; name a video to search it"
+            )
+        files |= {file: file.relative_to(path) for file in images or videos}
+    return files

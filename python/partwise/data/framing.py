@@ -25,8 +25,9 @@ def usual_frame(entries: Sequence[Entry], headers: Sequence[Header]) -> str | No
 def place_boxes(
     entry: Entry, header: Header, frame: str | None, usual: str | None, doubts: list[Doubt]
 ) -> Array:
-    """`frame` is the user's choice, if any."""
-    boxes = np.array([corners for corners, *_ in entry.objects], float).reshape(-1, 4)
+    """Its objects, rejected boxes and finished rectangles. `frame` is the user's choice, if any."""
+    written = [*(one.corners for one in entry.objects), *entry.rejected, *(entry.finished or ())]
+    boxes = np.array(written, float).reshape(-1, 4)
 
     def doubt(what: str) -> None:
         if len(boxes) and frame is None:

@@ -66,7 +66,10 @@ class Gatherer:
     def _sample(self, entry: Entry, image: ImageLike, header: Header, usual: str | None) -> Sample:
         if entry.tag:
             return Sample.of(image, [0, 0, *header.upright_size], entry.tag)
-        written = place_boxes(entry, header, self.boxes_on, usual, self.doubts)
+        written, rejected, finished = np.split(
+            place_boxes(entry, header, self.boxes_on, usual, self.doubts),
+            np.cumsum([len(entry.objects), len(entry.rejected)]),
+        )
         _, *columns = zip(*entry.objects, strict=True) if entry.objects else ([], [])
         with reading(entry.file):
             sample = Sample.of(image, written, *columns)
@@ -81,7 +84,8 @@ class Gatherer:
         }.items():
             if which.any():
                 self.doubts.append(Doubt(sample.name or str(entry.file), what, serious=False))
-        return replace(sample, boxes=boxes)
+        partly = None if entry.finished is None else finished
+        return replace(sample, boxes=boxes, finished=partly, rejected=rejected)
 
     def _merged(self, first: Sample, second: Sample) -> Sample:
         self.doubts.append(
@@ -92,7 +96,11 @@ class Gatherer:
         kept = ~_repeats(columns[0], columns[1])
         kept[: len(first.boxes)] = True
         boxes, labels, crowd, difficult = (column[kept] for column in columns)
-        return Sample(first.image, boxes, labels, crowd, difficult, first.split)
+        finished = None
+        if first.finished is not None and second.finished is not None:
+            finished = np.vstack([first.finished, second.finished])
+        rejected = np.vstack([first.rejected, second.rejected])
+        return Sample(first.image, boxes, labels, crowd, difficult, first.split, finished, rejected)
 
 
 def _repeats(boxes: Array, labels: Sequence[str] | Array) -> Array:

@@ -57,10 +57,15 @@ class SampleGroups:
     """A fixed camera's images look alike, but are near copies only if their boxes agree too."""
 
     def __init__(
-        self, samples: Sequence[Sample], names: Sequence[object], reading: ReadOptions = PLAIN
+        self,
+        samples: Sequence[Sample],
+        names: Sequence[object],
+        reading: ReadOptions = PLAIN,
+        shrunk: Array | None = None,
     ) -> None:
-        self._samples = samples
-        self._thumbnails = _thumbnails([sample.image for sample in samples], reading)
+        """`shrunk` holds each image's `thumbnail`, from a caller that has decoded them anyway."""
+        self._samples, images = samples, [sample.image for sample in samples]
+        self._thumbnails = _details(_thumbnails(images, reading) if shrunk is None else shrunk)
         self.numbers = _linked(names, self._thumbnails, partial(self._agree, 0.4, 0.7))
 
     def distinct(self) -> list[int]:
@@ -92,7 +97,7 @@ def groups_of_images(
     reading: ReadOptions = PLAIN,
 ) -> Array:
     """Where most of a class looks the same, as in inspection, only true copies go together."""
-    thumbnails = _thumbnails(images, reading)
+    thumbnails = _details(_thumbnails(images, reading))
     groups = _linked(names, thumbnails, lambda i, k: labels[i] == labels[k])
     alike = {
         label
@@ -104,16 +109,25 @@ def groups_of_images(
     return _linked(names, thumbnails, lambda i, k: labels[i] == labels[k] not in alike)
 
 
+def thumbnail(pixels: Array) -> Floats:
+    return _core.resize(pixels, _SIDE, _SIDE).mean(axis=0)
+
+
 def _thumbnails(images: Sequence[ImageLike], reading: ReadOptions) -> Floats:
-    """Of unit length, or zero for an image that is blank or cannot be read."""
-    from scipy.ndimage import gaussian_filter
+    """Blank for an image that cannot be read."""
 
     def shrink(image: ImageLike) -> Array:
         with suppress(PartwiseError):
-            return _core.resize(read_pixels(image, reading=reading), _SIDE, _SIDE).mean(axis=0)
+            return thumbnail(read_pixels(image, reading=reading))
         return np.zeros((_SIDE, _SIDE), np.float32)
 
-    small = np.reshape(map_batched(shrink, images), (-1, _SIDE, _SIDE))
+    return np.reshape(map_batched(shrink, images), (-1, _SIDE, _SIDE))
+
+
+def _details(small: Floats) -> Floats:
+    """Of unit length, or zero for a blank image."""
+    from scipy.ndimage import gaussian_filter
+
     details = (small - gaussian_filter(small, (0, 2, 2))).reshape(-1, _SIDE**2)
     lengths = np.linalg.norm(details, axis=1, keepdims=True)
     return np.where(lengths > 1, details / np.maximum(lengths, 1), 0)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from partwise.data.folders import visible_files
 from partwise.data.formats import FORMATS
+from partwise.data.formats.coco import OWN_LABELS
 from partwise.data.formats.entry import Folder, Format
 from partwise.data.formats.parsing import start_of
 from partwise.data.formats.ultralytics import read_settings
@@ -33,6 +34,10 @@ def recognise(source: Path, name: str | None) -> Recognised:
     if name == CLASS_FOLDERS and source.is_dir():
         return Recognised(folder, None, [])
     found = _found_in(folder, name)
+    if (own := source / OWN_LABELS) in found.get("coco", ()):
+        if len(found) > 1 or len(found["coco"]) > 1:
+            folder.doubt(own, "is read in place of the other labels, which it began with")
+        return Recognised(folder, FORMATS["coco"], [own])
     if not found and not source.is_dir() and not folder.settings:
         # Its reader can say what is wrong with it.
         if reader := FORMATS.get(name or _BY_SUFFIX.get(source.suffix.lower(), "")):

@@ -1,12 +1,13 @@
 """One image with its boxes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from partwise import _core
 from partwise._util.arrays import Array
 from partwise.errors import PartwiseError
 from partwise.images.pixels import ImageLike, path_of
@@ -24,6 +25,10 @@ class Sample:
     crowd: Array
     difficult: Array
     split: str | None = None
+    finished: Array | None = None
+    """If the image is only partly labelled: the rectangles in which every object is marked."""
+    rejected: Array = field(default_factory=lambda: np.zeros((0, 4)))
+    """Boxes that are known to hold no object."""
 
     @classmethod
     def of(
@@ -59,6 +64,33 @@ class Sample:
     @property
     def ignored(self) -> Array:
         return self.crowd | self.difficult
+
+    def covers(self, boxes: Array) -> Array:
+        """Whether the labels say what each box shows.
+
+        Outside the finished rectangles, they speak only for a box that is centred on a marked
+        object, and so is no other one, and for one that is much like a rejected box.
+        """
+        if self.finished is None:
+            return np.ones(len(boxes), bool)
+
+        def within(ours: Array, theirs: Array) -> Array:
+            return _core.nearest(ours, theirs, np.ones(len(theirs), bool))[0]
+
+        centres = np.tile(boxes[:, :2] + boxes[:, 2:], 2) / 2 + [-0.1, -0.1, 0.1, 0.1]
+        return (
+            (within(boxes, self.finished) >= 0.75)
+            | (within(centres, self.boxes) >= 0.5)
+            | (_core.nearest(boxes, self.rejected)[0] >= 0.5)
+        )
+
+    def scaled(self, factors: Array) -> Self:
+        """With all its boxes multiplied, across and down."""
+        both = np.tile(factors, 2)
+        finished = None if self.finished is None else self.finished * both
+        return replace(
+            self, boxes=self.boxes * both, finished=finished, rejected=self.rejected * both
+        )
 
     @property
     def name(self) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +30,9 @@ from partwise.images.photos import warn_of_training_images
 from partwise.images.pixels import ImageLike, require_several
 from partwise.models.archive import write_archive
 from partwise.models.types import ClassModel, Family
+
+if TYPE_CHECKING:
+    from partwise.detection.training.train import Trainer
 
 _IMAGES_IN_A_TASK = 16
 
@@ -61,6 +64,8 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
         from an image to a feature map.
     memory_mb : megabytes that training may use. Features that do not fit are computed again.
     random_state : decides everything random.
+    warm_start : keep what `fit` has computed, so that the next `fit`, on the same images with some
+        added or corrected, searches only those. It holds on to the images until then.
     verbose : whether to show progress bars.
 
     Attributes
@@ -85,6 +90,7 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
     backbone: Any = None
     memory_mb: int = 800
     random_state: RandomState = 0
+    warm_start: bool = False
     verbose: bool = False
     families_: tuple[Family, ...] = field(init=False)
     classes_: list[str] = field(init=False)
@@ -105,7 +111,6 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
         channels : "bgr" for arrays from OpenCV.
         """
         from partwise.detection.training.options import TrainingOptions
-        from partwise.detection.training.train import train_classes
 
         options = TrainingOptions(
             mirror=self.mirror,
@@ -115,10 +120,11 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
             backbone=self.backbone,
             memory_mb=self.memory_mb,
             seed=seed_of(self.random_state),
+            warm_start=self.warm_start,
         )
         dataset = as_dataset(data, boxes, labels).in_rgb(channels)
         with showing_progress(self.verbose):
-            return self._use(*train_classes(dataset, self.classes, options))
+            return self._use(*self._trainer.train(dataset, self.classes, options))
 
     @classmethod
     def combine(cls, detectors: Iterable["Detector"]) -> Self:
@@ -249,7 +255,8 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
             results = reader.detect_many(
                 [sample.image for sample in data], **options | {"threshold": 0}
             )
-            found = list(track(results, "detecting", len(data)))
+            pairs = zip(track(results, "detecting", len(data)), data, strict=True)
+            found = [own[sample.covers(own.boxes)] for own, sample in pairs]
         return [(model, Ranking.of_class(found, truths, model.name)) for model, truths in labels]
 
     def reading_as(self, data: Dataset) -> Self:
@@ -260,6 +267,12 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
     @cached_property
     def _engine(self) -> Engine:
         return Engine(self._fitted_families())
+
+    @cached_property
+    def _trainer(self) -> "Trainer":
+        from partwise.detection.training.train import Trainer
+
+        return Trainer()
 
     def __repr__(self) -> str:
         fitted = hasattr(self, "families_")

@@ -46,6 +46,9 @@ class Explanation:
     @property
     def supports(self) -> list[Support]:
         """The training examples that add most to the margin. An imported model has none."""
+        return self.strongest(_SUPPORTS)
+
+    def strongest(self, count: int) -> list[Support]:
         kernel = self.family.kernel
         if not kernel or kernel.support_images is None or kernel.support_boxes is None:
             return []
@@ -53,5 +56,5 @@ class Explanation:
             axis=0
         )
         names, images = kernel.image_names, kernel.support_images
-        best = [i for i in np.argsort(-totals)[:_SUPPORTS] if totals[i] > 0]
+        best = [i for i in np.argsort(-totals)[:count] if totals[i] > 0]
         return [Support(names[images[i]], kernel.support_boxes[i], float(totals[i])) for i in best]

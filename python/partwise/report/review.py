@@ -67,11 +67,12 @@ def review(detector: Detector, data: Dataset, **options: Any) -> list[Review]:
     options["threshold"] = 0
     results = map_in_order(lambda s: detector.detect_and_explain(s.image, **options), data)
     for index, (detections, explanations) in enumerate(track(results, "detecting", len(data))):
-        found.append(detections)
         sample = data[index]
+        judged = sample.covers(detections.boxes)
+        found.append(detections[judged])
         for i, (model, truths) in enumerate(pairs):
             own, name = (
-                np.flatnonzero(detections.labels == model.name),
+                np.flatnonzero((detections.labels == model.name) & judged),
                 short_name(sample.image, index),
             )
             for kind, pairings in _cases(

@@ -1,12 +1,14 @@
 """COCO's JSON."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from partwise._util.arrays import Array, Size
+from partwise.data.boxes import sides
 from partwise.data.formats.entry import (
     Entry,
     Folder,
@@ -19,8 +21,11 @@ from partwise.data.formats.entry import (
 )
 from partwise.data.formats.parsing import read_json, start_of
 from partwise.data.formats.shapes import Corners, bounds, from_corner, rotated_box
+from partwise.data.sample import Sample
 from partwise.errors import PartwiseError
 
+OWN_LABELS = "partwise-labels.json"
+"""What `partwise label` writes. It began with all other labels of its folder."""
 _SUBSET_FILE = re.compile(r"(?:instances|person_keypoints)_(.+)")
 _NO_CATEGORY = "has annotations without a category, whose class is called 'object'"
 _CVAT_MASKS = (
@@ -47,15 +52,7 @@ def _read(path: Path, folder: Folder) -> Iterable[Entry]:
     with reading(path, "categories"):
         names = {_key(one["id"]): _name_of(one) for one in document.get("categories") or []}
     with reading(path, "images"):
-        entries = {
-            _key(one["id"]): Entry(
-                path,
-                [str(one["file_name"])],
-                recorded_size(one.get("width"), one.get("height")),
-                splits=splits,
-            )
-            for one in document["images"]
-        }
+        entries = {_key(one["id"]): _entry(path, one, splits) for one in document["images"]}
         if len(entries) < len(document["images"]):
             raise ValueError("two of them have the same id")
     doubts = set()
@@ -80,6 +77,21 @@ def _read(path: Path, folder: Folder) -> Iterable[Entry]:
     for what in sorted(doubts):
         folder.doubt(path, what)
     return entries.values()
+
+
+def _entry(path: Path, image: dict[str, Any], splits: list[str]) -> Entry:
+    size, own = recorded_size(image.get("width"), image.get("height")), image.get("partwise", {})
+    finished, rejected = (
+        [_corners({"bbox": box}) for box in own.get(key, [])] for key in ("finished", "rejected")
+    )
+    return Entry(
+        path,
+        [str(image["file_name"])],
+        size,
+        splits=[str(own["split"])] if "split" in own else splits,
+        finished=finished if "finished" in own else None,
+        rejected=rejected,
+    )
 
 
 def _subset_of(path: Path) -> list[str]:
@@ -132,6 +144,43 @@ def _unpacked(text: str) -> Iterator[int]:
         value -= (word[-1] >= "@") << 5 * len(word)
         before[index % 2] = value + (before[index % 2] if index > 2 else 0)
         yield before[index % 2]
+
+
+class Document:
+    """One that is being written. What COCO has no field for is in each image's "partwise"."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._numbers = {name: number for number, name in enumerate(classes, 1)}
+        categories = [{"id": number, "name": name} for name, number in self._numbers.items()]
+        self.content: dict[str, Any] = {"info": {}, "images": [], "annotations": []}
+        self.content["categories"] = categories
+
+    def add(
+        self, sample: Sample, name: str, size: Size, scores: Array | None = None, **own: Any
+    ) -> None:
+        images, annotations = self.content["images"], self.content["annotations"]
+        added = [
+            {
+                "id": len(annotations) + i + 1,
+                "image_id": len(images) + 1,
+                "category_id": self._numbers[str(sample.labels[i])],
+                "bbox": box,
+                "area": round(box[2] * box[3], 2),
+                "iscrowd": int(sample.crowd[i]),
+            }
+            | ({"difficult": 1} if sample.difficult[i] else {})
+            | ({} if scores is None else {"score": round(float(scores[i]), 6)})
+            for i, box in enumerate(_as_bboxes(sample.boxes))
+        ]
+        own |= {} if sample.finished is None else {"finished": _as_bboxes(sample.finished)}
+        own |= {"rejected": _as_bboxes(sample.rejected)} if len(sample.rejected) else {}
+        image = {"id": len(images) + 1, "file_name": name, "width": size[0], "height": size[1]}
+        images.append(image | ({"partwise": own} if own else {}))
+        annotations += added
+
+
+def _as_bboxes(boxes: Array) -> list[list[float]]:
+    return np.hstack([boxes[:, :2], sides(boxes.round(2))]).astype(float).round(2).tolist()
 
 
 FORMAT = Format("coco", _find, each_file(_read), file_for_each_image=False)

@@ -41,6 +41,9 @@ class Entry:
     """Gives the image's file, where the annotation holds a copy."""
     tag: str | None = None
     """The class of the whole image, in a data set for classification."""
+    finished: Sequence[Corners] | None = None
+    rejected: Sequence[Corners] = ()
+    """`Sample` explains these two."""
     objects: list[Annotation] = field(default_factory=list)
     _groups: dict[Hashable, int] = field(default_factory=dict)
 

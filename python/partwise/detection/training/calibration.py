@@ -160,12 +160,14 @@ def _dropped(truths: Sequence[Truth], rule: Suppression) -> float:
 
 
 def _sigmoids(rankings: list[Ranking], options: TrainingOptions) -> list[Sigmoid]:
-    """A class with few hits leans on its family's."""
+    """A class with few hits leans on its family's, and a family with very few on the usual one."""
     judged = [ranking.judged for ranking in rankings]
-    shared = np.array(fit_sigmoid(*map(np.concatenate, zip(*judged, strict=True))))
-    sigmoids = []
+    margins, hits = map(np.concatenate, zip(*judged, strict=True))
+    shared, sigmoids = np.array(fit_sigmoid(margins, hits)), []
+    doubt = max(1 - hits.sum() / options.calibration.enough_hits, 0)
+    shared += doubt * (options.calibration.usual_sigmoid - shared)
     for margins, hits in judged:
-        trust = hits.sum() / (hits.sum() + options.calibration.borrowed_hits)
+        trust = (1 - doubt) * hits.sum() / (hits.sum() + options.calibration.borrowed_hits)
         slope, intercept = (shared + trust * (fit_sigmoid(margins, hits) - shared)).tolist()
         sigmoids.append((slope, intercept))
     return sigmoids

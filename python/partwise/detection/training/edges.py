@@ -29,6 +29,15 @@ class Crops(Columns):
     halves: Array
 
 
+@dataclass(frozen=True, eq=False)
+class EdgeFit:
+    head: EdgeHead
+    halves: list[EdgeHead]
+
+    def out_of_fold(self, found: Found, images: Sequence[TrainingImage]) -> Found:
+        return _moved(found, self.head.trust * _moves(found, images, self.halves))
+
+
 def tighten(
     calibrator: Calibrator,
     found: Found,
@@ -36,7 +45,7 @@ def tighten(
     mirror: bool,
     options: EdgeOptions,
     rng: np.random.Generator,
-) -> tuple[Found, EdgeHead | None]:
+) -> tuple[Found, EdgeFit | None]:
     """What is found out of fold, and a head that has learned from `images`, if that gains."""
     by_image = (_errors(calibrator.images[i], found[own]) for i, own in _by_region(found))
     errors = np.vstack([np.zeros((0, 4)), *by_image])
@@ -46,13 +55,17 @@ def tighten(
     crops = min(options.crops, options.crops_of_an_object * objects)
     trainer = EdgeTrainer(images, errors, mirror, replace(options, crops=crops), rng)
     moves = _moves(found, calibrator.images, trainer.halves)
-    moved = [replace(found, boxes=found.boxes + trust * moves) for trust in options.trusts]
-    results = [own.without_duplicates() for own in moved]
+    results = [_moved(found, trust * moves) for trust in options.trusts]
     before, *after = (calibrator.precisions(own).mean() for own in (found, *results))
     if max(after) < before + max(options.least_gain, options.chance / math.sqrt(objects)):
         return found, None
     best = int(np.argmax(after))
-    return results[best], replace(trainer.finish(), trust=options.trusts[best])
+    head = replace(trainer.finish(), trust=options.trusts[best])
+    return results[best], EdgeFit(head, trainer.halves)
+
+
+def _moved(found: Found, moves: Array) -> Found:
+    return replace(found, boxes=found.boxes + moves).without_duplicates()
 
 
 def _by_region(found: Found) -> list[tuple[int, Array]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -17,7 +17,6 @@ from partwise.data.boxes import areas, clipped
 from partwise.detection.evaluation import Truth
 from partwise.detection.training.options import TrainingOptions
 from partwise.detection.training.regions import Region
-from partwise.images.photos import number_in_order
 from partwise.images.pixels import Deferred, read_pixels, to_picture
 from partwise.learning.svm import FOLDS
 from partwise.models.types import StarModel
@@ -79,12 +78,19 @@ class TrainingImage:
         upright = _core.rotate_back(boxes, *self.scaled, self.angle)
         return self.region.in_source(upright * factors + [x1, y1, x1, y1])
 
+    @property
+    def rejected(self) -> Array:
+        """The boxes that were said to hold no object. Altered copies have none."""
+        boxes = self.region.source.sample.rejected
+        as_it_is = self.light is None and self.crop is None and not self.angle
+        return (boxes - np.tile(self.region.bounds[:2], 2))[self.region.owns(boxes) & as_it_is]
+
     def nearest_objects(self, boxes: Array) -> tuple[Array, Array]:
         """For each box, as clipped to the image: its greatest overlap, and that object's index."""
         return _core.nearest(clipped(boxes, self.size), self.truth.objects)
 
     def is_doubtful(self, boxes: Array) -> Array:
-        """Whether each box may show one of the ignored objects, or lies in another region."""
+        """Whether each box may show one of the ignored objects, or lies outside the region."""
         ignored = self.truth[self.truth.ignored]
         near = _core.nearest(clipped(boxes, self.size), ignored.boxes, ignored.crowd)[0] > 0.3
         return near | ~self.region.owns(self.in_source(boxes))
@@ -101,19 +107,30 @@ def _relit(pixels: Array, light: Array) -> Array:
 
 
 def training_images(
-    regions: Sequence[Region], names: Sequence[str], rng: np.random.Generator
+    regions: Sequence[Region],
+    names: Sequence[str],
+    rng: np.random.Generator,
+    earlier: Sequence[TrainingImage] = (),
 ) -> list[TrainingImage]:
-    """In random order. The groups that hold each class are dealt evenly among the folds."""
+    """In random order. The groups that hold each class are dealt evenly among the folds.
+
+    The groups of `earlier` images keep their folds.
+    """
+    if not regions:
+        return []
     wholes = {source: source.truth(names) for source in {region.source for region in regions}}
     truths = [region.truth(wholes[region.source]) for region in regions]
     labels = [truth.labels[~truth.ignored] for truth in truths]
     counts = np.bincount(np.concatenate(labels), minlength=len(names))
     rarest = np.array([counts[own].min(initial=counts.sum() + 1) for own in labels])
     order = rng.permutation(len(regions))
-    dealt = order[np.argsort(rarest[order], kind="stable")]
-    folds = np.empty(len(regions), int)
-    folds[dealt] = number_in_order([regions[i].group for i in dealt]) % FOLDS
-    return [TrainingImage(regions[i], truths[i], int(folds[i]), regions[i].size) for i in order]
+    folds = {image.region.group: image.fold for image in earlier}
+    for index in order[np.argsort(rarest[order], kind="stable")]:
+        folds.setdefault(regions[index].group, len(folds) % FOLDS)
+    return [
+        TrainingImage(regions[i], truths[i], folds[regions[i].group], regions[i].size)
+        for i in order
+    ]
 
 
 def balanced_order(strata: Array, rng: np.random.Generator) -> Array:
@@ -149,24 +166,27 @@ def _working_mb(geometry: StarModel, images: int) -> float:
 class Examples:
     """Training images with their pyramids, of which as many are kept as fit in the budget.
 
-    The first `originals` images are as the user gave them, at each angle that is searched.
+    The `originals` are as the user gave them, at each angle that is searched, and come first.
     """
 
     def __init__(
         self,
         title: str,
-        images: list[TrainingImage],
-        originals: int,
+        originals: list[TrainingImage],
+        altered: list[TrainingImage],
         geometry: StarModel,
         options: TrainingOptions,
     ) -> None:
-        self.title, self.images, self.originals = title, images, images[:originals]
+        self.given = [*originals, *altered]
+        """The same as `images`, without their indices."""
+        self.images = [replace(image, index=index) for index, image in enumerate(self.given)]
+        self.title, self.originals = title, self.images[: len(originals)]
         self._geometry = _core.StarSearch(geometry)
         self._image_area = (
             options.images.usual_cells * geometry.features.unit(geometry.first_level) ** 2
         )
         self._pyramids: dict[tuple[int, bool], _core.Pyramid] = {}
-        self._budget = (options.memory_mb - _working_mb(geometry, len(images))) * 2**20
+        self._budget = (options.memory_mb - _working_mb(geometry, len(self.images))) * 2**20
 
     def map(
         self,

@@ -34,20 +34,25 @@ def group_classes(
         return [np.zeros(1, int)]
     objects = Truth.join([truth[~truth.ignored] for truth in truths])
     sizes = np.log([np.median(areas(objects.boxes[objects.labels == i])) for i in range(count)]) / 2
-    likeness = _likeness(patches, count)
-    linked = likeness >= options.likeness
-    linked &= np.abs(sizes[:, None] - sizes) <= np.log(options.size_ratio)
+    boxes, gaps = np.bincount(objects.labels), np.abs(sizes[:, None] - sizes)
+    known = boxes >= options.boxes_for_a_template
+    likeness = np.ones((count, count))
+    if known.sum() > 1:
+        likeness[np.ix_(known, known)] = _likeness(patches, np.flatnonzero(known))
+    linked = (likeness >= options.likeness) & (gaps <= np.log(options.size_ratio))
+    linked &= known & known[:, None]
+    linked[~known, np.where(known, gaps, np.inf)[~known].argmin(axis=1)] = True
     # A family gives a window one class, so classes that share their boxes stay apart.
     alone = limits > options.shared_overlap
     families = connected_components(linked & ~alone & ~alone[:, None], directed=False)[1]
-    groups, boxes = [], np.bincount(objects.labels)
+    groups = []
     for own in (np.flatnonzero(families == family) for family in np.unique(families)):
         unlike = len(own) == 2 and likeness[*own] < options.pair_likeness
         groups += list(own[:, None]) if unlike and boxes[own].min() >= options.rare else [own]
     return groups
 
 
-def _likeness(patches: Patches, count: int) -> Floats:
+def _likeness(patches: Patches, labels: Array) -> Floats:
     """The cosine between the classes' LDA templates (Hariharan, Malik and Ramanan, 2012).
 
     Each product is between the means of two different halves, so that their noise drops out.
@@ -58,7 +63,7 @@ def _likeness(patches: Patches, count: int) -> Floats:
     centred = np.ascontiguousarray((background - background.mean(axis=0)).T)
     covariance = _core.dot_products(centred, centred).astype(float) / len(background)
     covariance += np.eye(len(covariance)) * (3 * covariance.diagonal().mean() + 1e-9)
-    own = [features[patches.labels == label] - background.mean(axis=0) for label in range(count)]
+    own = [features[patches.labels == label] - background.mean(axis=0) for label in labels]
     first, second = (
         np.array([half.mean(axis=0) for half in halves])
         for halves in zip(*(np.array_split(rows, 2) for rows in own), strict=True)

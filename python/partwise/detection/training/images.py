@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
+from typing import Self
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from partwise._util.threads import map_in_order
 from partwise.backbones.backbone import open_network
 from partwise.data.boxes import LEAST_SIDE, clipped, is_usable
 from partwise.data.dataset import Dataset
-from partwise.data.groups import SampleGroups, named_groups
+from partwise.data.groups import SampleGroups, named_groups, thumbnail
 from partwise.data.sample import Sample
 from partwise.detection.evaluation import Truth
 from partwise.detection.training.backbone import TrainingBackbone, choose_scale, fit_embedding
@@ -35,13 +37,22 @@ class SourceImage:
 
     sample: Sample
     size: Size
-    name: str
-    number: int
+    path: str
+    """Empty for an image in memory."""
+    position: int
+    """In the data set that it came from."""
+    number: int = 0
+    """Among the images that are trained on."""
+    thumbnail: Array | None = None
     group: int = 0
     """Equal for images that must share a fold."""
     reduction: int = 1
     """How many times smaller it is than the user's."""
     backbone: TrainingBackbone | None = None
+
+    @property
+    def name(self) -> str:
+        return short_name(self.path, self.position)
 
     @property
     def image(self) -> ImageLike:
@@ -84,6 +95,26 @@ class TrainingSet:
         side = float(np.quantile([math.sqrt(math.prod(image.size)) for image in self.images], 0.1))
         return model if min_size else replace(model, image_side=side)
 
+    def with_changes(
+        self, data: Dataset, sizes: list[Size], numbers: dict[int, int], prints: Array
+    ) -> Self:
+        """The samples at the indices `numbers` replace the images with those numbers, or follow."""
+        new = _checked_and_shrunk(_sources(data, sizes, self.reading, numbers), 2**self.shrink)
+        by_number = dict(enumerate(self.images))
+        for image, number in zip(new, numbers.values(), strict=True):
+            group = by_number[number].group if number in by_number else -1
+            by_number[number] = replace(image, number=number, group=group, backbone=self.backbone)
+        images = list(by_number.values())
+        # The earlier images keep their groups, and so their folds.
+        groups: dict[int, int] = {}
+        unused = count(1 + max(image.group for image in self.images))
+        for image, own in zip(images, _groups(images, data.group).numbers.tolist(), strict=True):
+            if image.group < 0:
+                image = replace(image, group=groups[own] if own in groups else next(unused))
+                images[image.number] = image
+            groups.setdefault(own, image.group)
+        return replace(self, images=images, fingerprints=prints)
+
     def for_originals(self, family: Family) -> Family:
         """A family that was trained on these images, as it must be for the user's own."""
         star, kernel, factor = family.star, family.kernel, 2**self.shrink
@@ -112,16 +143,9 @@ def prepare(
             "and these were not; leave it out"
         )
     originals = [sample.image for sample in data]
-    reading, named = learn_range(originals, data.reading), named_groups(originals, data.group)
-    images = [
-        SourceImage(
-            replace(sample, image=reading.of(portable(sample.image))),
-            size,
-            short_name(sample.image, index),
-            index,
-        )
-        for index, (sample, size) in enumerate(zip(data, sizes, strict=True))
-    ]
+    named_groups(originals, data.group)  # A wrong pattern shows before the images are read.
+    reading = learn_range(originals, data.reading)
+    images = _sources(data, sizes, reading, range(len(data)))
     blanks = (
         blank_model(((i.truth([label]), i.size) for i in images), options.shapes, options.min_size)
         for label in labels
@@ -136,7 +160,7 @@ def prepare(
         scale = choose_scale(Truth.join(_objects(images, labels)), network.habits)
         shrink = min(shrink, max(0, math.floor(-math.log2(scale))))
     images = _checked_and_shrunk(images, 2**shrink)
-    groups = SampleGroups([image.sample for image in images], named)
+    groups = _groups(images, data.group)
     distinct, in_order = groups.distinct(), number_in_order(groups.numbers.tolist())
     # Repeats would only weigh their photo more. They stay if a class cannot do without them.
     counts = Counter(label for i in distinct for label in images[i].sample.labels)
@@ -164,6 +188,23 @@ def prepare(
     )
 
 
+def _sources(
+    data: Dataset, sizes: list[Size], reading: ReadOptions, indices: Iterable[int]
+) -> list[SourceImage]:
+    return [
+        SourceImage(
+            replace(data[i], image=reading.of(portable(data[i].image))), sizes[i], data[i].name, i
+        )
+        for i in indices
+    ]
+
+
+def _groups(images: list[SourceImage], pattern: str | None) -> SampleGroups:
+    named = named_groups([image.path for image in images], pattern)
+    thumbnails = np.array([image.thumbnail for image in images])
+    return SampleGroups([image.sample for image in images], named, shrunk=thumbnails)
+
+
 def _objects(images: list[SourceImage], labels: list[str]) -> list[Truth]:
     return [truth[~truth.ignored] for truth in (image.truth(labels) for image in images)]
 
@@ -175,11 +216,13 @@ def _checked_and_shrunk(images: list[SourceImage], factor: int) -> list[SourceIm
     def shrunk(image: SourceImage) -> SourceImage:
         pixels = read_pixels(image.image)
         if factor == 1:
-            return image
+            return replace(image, thumbnail=thumbnail(pixels))
         width, height = (max(1, int(side / factor + 0.5)) for side in image.size)
         small = np.rint(_core.resize(pixels, width, height)).astype(np.uint8).transpose(1, 2, 0)
-        boxes = image.sample.boxes * np.tile(np.divide((width, height), image.size), 2)
-        sample = replace(image.sample, image=Deferred(cache.put(small)), boxes=boxes)
-        return replace(image, sample=sample, size=(width, height), reduction=factor)
+        sample = image.sample.scaled(np.divide((width, height), image.size))
+        sample, size = replace(sample, image=Deferred(cache.put(small))), (width, height)
+        return replace(
+            image, sample=sample, size=size, reduction=factor, thumbnail=thumbnail(small)
+        )
 
     return list(track(map_in_order(shrunk, images), "reading images", len(images)))

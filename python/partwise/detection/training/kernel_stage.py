@@ -35,33 +35,51 @@ class KernelFit:
     """Whether mirror images, which the linear stage takes for the same, turn out not to be."""
 
 
-def fit_kernel_stage(
-    examples: Examples,
-    star: StarModel,
-    fold_models: list[StarModel],
-    classes: int,
-    settings: TrainingOptions,
-    rng: np.random.Generator,
-) -> KernelFit:
-    terms, options = detector_terms(star), settings.kernel
-    proposer = Proposer(fold_models, [term.view for term in terms], settings)
-    sample = _sample_descriptions(examples, proposer, options.most_examples, rng)
-    projections = fit_projections(terms, sample, int(rng.integers(2**32)))
-    project = _core.Projector(projections)
-    # The scales are set now, so that all the other proposals can be kept in bytes.
-    scales = options.headroom * Quantised.of(project(sample), shared_along=0).scales
-    del sample
+class KernelTrainer:
+    """It keeps each image's proposals, so that another `fit` searches only new images."""
 
-    def encode(descriptions: Floats) -> Array:
-        return np.clip(np.rint(project(descriptions) / scales), -127, 127).astype(np.int8)
+    def __init__(
+        self,
+        examples: Examples,
+        star: StarModel,
+        fold_models: list[StarModel],
+        settings: TrainingOptions,
+        rng: np.random.Generator,
+    ) -> None:
+        terms, options = detector_terms(star), settings.kernel
+        self._star, self._settings = star, settings
+        self._proposer = Proposer(fold_models, [term.view for term in terms], settings)
+        sample = _sample_descriptions(examples, self._proposer, options.most_examples, rng)
+        self._projections = fit_projections(terms, sample, int(rng.integers(2**32)))
+        self._project = _core.Projector(self._projections)
+        # The scales are set now, so that all the other proposals can be kept in bytes.
+        self._scales = options.headroom * Quantised.of(self._project(sample), shared_along=0).scales
+        self._by_image: dict[TrainingImage, Proposals] = {}
 
-    def gather(image: TrainingImage, pyramid: _core.Pyramid) -> Proposals:
-        return proposer.propose(image, pyramid, encode)
+    def fit(self, examples: Examples, classes: int, rng: np.random.Generator) -> KernelFit:
+        proposals = self._gather(examples)
+        examples.release()
+        machine = ExampleKernel(Quantised(proposals.vectors, self._scales), self._projections)
+        return _fit_machine(machine, proposals, examples, self._star, classes, self._settings, rng)
 
-    proposals = Proposals.join(list(examples.map(gather, examples.images, "kernel examples")))
-    examples.release()
-    machine = ExampleKernel(Quantised(proposals.vectors, scales), projections)
-    return _fit_machine(machine, proposals, examples, star, classes, settings, rng)
+    def _gather(self, examples: Examples) -> Proposals:
+        def propose(image: TrainingImage, pyramid: _core.Pyramid) -> Proposals:
+            return self._proposer.propose(image, pyramid, self._encode)
+
+        given, known = examples.given, self._by_image
+        new = [image for image in examples.images if given[image.index] not in known]
+        for image, own in zip(new, examples.map(propose, new, "kernel examples"), strict=True):
+            known[given[image.index]] = own
+        counts = np.array([len(known[image]) for image in given])
+        joined = Proposals.join([known[image] for image in given])
+        # Slices of the joined arrays take no memory of their own.
+        spans = map(slice, counts.cumsum() - counts, counts.cumsum())
+        self._by_image = {image: joined[span] for image, span in zip(given, spans, strict=True)}
+        return replace(joined, images=np.arange(len(given), dtype=np.int32).repeat(counts))
+
+    def _encode(self, descriptions: Floats) -> Array:
+        codes = np.rint(self._project(descriptions) / self._scales)
+        return np.clip(codes, -127, 127).astype(np.int8)
 
 
 def _fit_machine(

@@ -44,7 +44,7 @@ class FamilyOptions:
     patches: int = 1000
     """Objects of all classes that are cut out, to compare the classes and to try symmetries."""
     patches_of_a_class: tuple[int, int] = (20, 250)
-    """The least and the most. Fewer than the least give no template."""
+    """The least and the most. Fewer would give a noisy template."""
     most_patches: int = 900
     """With background, for one family's symmetries, whose time is cubic in them."""
     likeness: float = 0.55
@@ -53,6 +53,8 @@ class FamilyOptions:
     """Two classes alone save only one search, so they must be this alike, or one must be rare."""
     rare: int = 40
     """A class with fewer boxes gains more from another's than it loses."""
+    boxes_for_a_template: int = 5
+    """A class with fewer cannot be compared, and joins the one whose size is nearest."""
     size_ratio: float = 1.5
     """Between two classes' medians. The kernel cannot see size, which would tell them apart."""
     rival_overlap: float = 0.5
@@ -270,6 +272,9 @@ class CalibrationOptions:
     An edge head can merge a duplicate, but cannot bring back a neighbour."""
     borrowed_hits: int = 10
     """A class with so many hits has a sigmoid halfway between its own and its family's."""
+    enough_hits: int = 12
+    usual_sigmoid: tuple[float, float] = (2.5, -0.5)
+    """The slope and intercept that a family with fewer hits is drawn towards."""
     votings: tuple[float, ...] = (0.5, 0.65, 0.75)
     """The overlaps from which a dropped box has a say. Tight boxes do best with a high one."""
     f1_for_counts: float = 0.015
@@ -289,6 +294,7 @@ class TrainingOptions:
     backbone: Any = None
     memory_mb: int = 800
     seed: int | None = 0
+    warm_start: bool = False
     images: ImageOptions = ImageOptions()
     network: BackboneOptions = BackboneOptions()
     families: FamilyOptions = FamilyOptions()
@@ -310,3 +316,4 @@ class TrainingOptions:
         if self.mirror is not None:
             require_flag("mirror", self.mirror)
         require_flag("stretch", self.stretch)
+        require_flag("warm_start", self.warm_start)

@@ -51,6 +51,7 @@ def sample_patches(
         misses = np.vstack([np.hstack([c, c + extents]) for c in corners])
         misses[2 * count :] += np.hstack([extents, -extents]) / 4
         clear = _core.nearest(misses, truth.boxes, truth.crowd)[0] < 0.35
+        clear &= image.sample.covers(misses)
         if count:
             tasks.append((image, own, misses[clear], np.tile(own.labels, 3)[clear]))
 

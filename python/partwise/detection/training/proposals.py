@@ -30,7 +30,7 @@ class Proposals(Columns):
     offsets: Array
     """That take the box onto it."""
     searched: Array
-    """False for the windows that were placed on an object knowingly."""
+    """False for the windows that were placed knowingly, on an object or a rejected box."""
 
 
 class Proposer:
@@ -64,7 +64,7 @@ class Proposer:
             on = image.nearest_objects(found.boxes)[0] >= latent.match_iou
             groups = np.flatnonzero(on), np.flatnonzero(~on)
             found = found.take(np.concatenate([own[:: 1 + len(own) // quota] for own in groups]))
-        chosen = objects.boxes[:quota]
+        chosen = np.vstack([objects.boxes, image.rejected])[:quota]
         placed = search.match(pyramid, chosen, latent.match_iou, latent.overlap_reward)
         placed = placed.take(np.flatnonzero(np.isfinite(placed.margins))[:quota])
 

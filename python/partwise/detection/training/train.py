@@ -1,8 +1,6 @@
-"""The steps of training, in order."""
+"""From a data set to its families: the checks, the plan, and what is kept for a warm start."""
 
-import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -11,55 +9,81 @@ from partwise._util.arrays import Size
 from partwise._util.clusters import distribute
 from partwise.data.boxes import areas, is_usable
 from partwise.data.dataset import Dataset, require_classes
-from partwise.detection.training.augmentation import make_close_ups, make_copies
-from partwise.detection.training.calibration import Calibrated, Calibrator, needs_colour, validate
-from partwise.detection.training.edges import tighten
-from partwise.detection.training.examples import Examples, TrainingImage, training_images
+from partwise.detection.training.calibration import Calibrated, validate
 from partwise.detection.training.families import group_classes, rival_overlaps
+from partwise.detection.training.family import FamilyTrainer, Plan
 from partwise.detection.training.images import TrainingSet, prepare
-from partwise.detection.training.kernel_stage import fit_kernel_stage
-from partwise.detection.training.latent import LatentTrainer
-from partwise.detection.training.need_for_hog import hog_helps
 from partwise.detection.training.options import TrainingOptions
 from partwise.detection.training.patches import sample_patches
-from partwise.detection.training.regions import cut_into_regions
-from partwise.detection.training.rotation import rotate_upright
 from partwise.detection.training.symmetry import Symmetry, find_symmetry
+from partwise.detection.training.warm_start import Contents, WarmStart
 from partwise.errors import PartwiseError, as_list, counted, listing, warn
 from partwise.images.pixels import image_size
-from partwise.models.types import Family, StarModel
-from partwise.parts.initialisation import with_part_levels
+from partwise.models.types import Family
 
 
-@dataclass(frozen=True)
-class Plan:
-    """What one family is to be."""
+class Trainer:
+    """With the option `warm_start`, each `train` leaves its features and solutions to the next."""
 
-    names: list[str]
-    rival_overlaps: list[float]
-    symmetry: Symmetry
+    def __init__(self) -> None:
+        self._kept: WarmStart | None = None
 
+    @property
+    def growth(self) -> float:
+        """The factor by which the data have grown since the filters were trained."""
+        return self._kept.growth(self._kept.contents) if self._kept else 1.0
 
-def train_classes(
-    data: Dataset, classes: Sequence[str] | None, options: TrainingOptions
-) -> tuple[list[Family], list[str]]:
-    """The families, and their classes in the order that was asked for."""
-    given = [] if classes is None else [classes] if isinstance(classes, str) else classes
-    asked = list(map(str, as_list("classes", given)))
-    require_classes(data.source, asked, data.classes)
-    sizes = [image_size(sample.image) for sample in data]
-    if options.min_size:
-        _require_a_box_of(options.min_size, data)
-    names = _trainable(data, sizes, list(dict.fromkeys(asked)), options.images.least_boxes)
-    # BLAS rounds differently on different numbers of threads.
-    with threadpool_limits(1, "blas"):
-        prepared = prepare(data, sizes, names, options)
-        plans = plan_families(prepared, names)
-        if prepared.backbone and not prepared.backbone.embedding.identity.revision:
-            fits = [train_family(prepared, plan) for plan in plans]  # No worker could open it.
+    def train(
+        self,
+        data: Dataset,
+        classes: Sequence[str] | None,
+        options: TrainingOptions,
+        outgrown: float = 1.5,
+    ) -> tuple[list[Family], list[str]]:
+        """The families, and their classes in the order that was asked for.
+
+        Filters are trained anew once the data have grown, or changed, by the factor `outgrown`.
+        """
+        given = [] if classes is None else [classes] if isinstance(classes, str) else classes
+        asked = list(map(str, as_list("classes", given)))
+        require_classes(data.source, asked, data.classes)
+        sizes = [image_size(sample.image) for sample in data]
+        if options.min_size:
+            _require_a_box_of(options.min_size, data)
+        names = _trainable(data, sizes, list(dict.fromkeys(asked)), options.images.least_boxes)
+        # BLAS rounds differently on different numbers of threads.
+        with threadpool_limits(1, "blas"):
+            if options.warm_start:
+                prepared, fits = self._warm(data, sizes, names, options, outgrown)
+            else:
+                self._kept, prepared = None, prepare(data, sizes, names, options)
+                fits = _train_families(prepared, plan_families(prepared, names))
+        return validate(fits, prepared, _has_background(data, sizes)), names
+
+    def _warm(
+        self,
+        data: Dataset,
+        sizes: list[Size],
+        names: list[str],
+        options: TrainingOptions,
+        outgrown: float,
+    ) -> tuple[TrainingSet, list[Calibrated]]:
+        contents = Contents.of(data, names, options)
+        kept, self._kept = self._kept, None  # What a failure leaves half done must not be kept.
+        changes = kept.changes(contents) if kept and kept.growth(contents) < outgrown else None
+        if kept and changes is not None:
+            kept.data = kept.data.with_changes(data, sizes, changes, contents.fingerprints)
+            kept.contents = contents
+            fits = [trainer.update(kept.data, set(changes.values())) for trainer in kept.trainers]
         else:
-            fits = list(distribute(train_family, prepared, plans))
-    return validate(fits, prepared, _has_background(data, sizes)), names
+            del kept
+            prepared = prepare(data, sizes, names, options)
+            trainers = list(map(FamilyTrainer, plan_families(prepared, names)))
+            numbers = {contents.pictures[one.position]: one.number for one in prepared.images}
+            kept = WarmStart(contents, prepared, trainers, numbers, contents)
+            fits = [trainer.train(prepared) for trainer in trainers]
+        self._kept = kept
+        return kept.data, fits
 
 
 def plan_families(data: TrainingSet, names: list[str]) -> list[Plan]:
@@ -80,71 +104,14 @@ def plan_families(data: TrainingSet, names: list[str]) -> list[Plan]:
     return plans
 
 
-def train_family(data: TrainingSet, plan: Plan) -> Calibrated:
-    options, salt = data.options, zlib.crc32(plan.names[0].encode(errors="replace"))
-    rng = np.random.default_rng(None if options.seed is None else [options.seed, salt])
-    rotations, turns = options.rotations or 1, plan.symmetry.quarter_turns
-    blank, images, searched = _lay_out(data, plan, rng)
-    # A leaning copy's boxes are too rough for the edge head. With a backbone, copies are too dear
-    # to make two kinds.
-    level = replace(options.copies, lean=0)
-    copies = make_copies(
-        searched, blank, turns, rotations, level if data.backbone else options.copies, rng
-    )
-    everything = [*searched, *copies, *make_close_ups(images, blank, options.copies, options.seed)]
-    examples = Examples(
-        listing(plan.names, 2),
-        [replace(image, index=index) for index, image in enumerate(everything)],
-        len(searched),
-        with_part_levels(blank, rigid=True),
-        options,
-    )
-    linear = LatentTrainer(examples, blank, plan.symmetry.mirror, options, rng)
-    linear.train()
-    star, fold_models = linear.finish(options.kernel)
-    del linear  # Its windows are no small part of the memory.
-    kernel = fit_kernel_stage(examples, star, fold_models, len(plan.names), options, rng)
-    if kernel.side_matters and options.mirror is None:
-        return train_family(data, replace(plan, symmetry=Symmetry(False, turns)))
-    calibrator = Calibrator(kernel, images, plan.names, options)
-    if rotations > 1 or not data.backbone:
-        copies = make_copies(images, blank, turns, 1, level, rng)
-    found, edges = tighten(
-        calibrator,
-        calibrator.choose_rules(),
-        [*images, *copies],
-        plan.symmetry.mirror,
-        options.edges,
-        rng,
-    )
-    family = Family(
-        classes=calibrator.classes(found, plan.rival_overlaps),
-        star=star,
-        kernel=kernel.model,
-        rotations=rotations,
-        embedding=data.backbone.embedding if data.backbone else None,
-        edges=edges,
-        quarter_turns=turns,
-        needs_colour=data.in_colour and needs_colour(kernel, examples),
-    )
-    return Calibrated(data.for_originals(family), found)
+def _train_families(data: TrainingSet, plans: list[Plan]) -> list[Calibrated]:
+    if data.backbone and not data.backbone.embedding.identity.revision:
+        return [_train_family(data, plan) for plan in plans]  # No worker could open it.
+    return list(distribute(_train_family, data, plans))
 
 
-def _lay_out(
-    data: TrainingSet, plan: Plan, rng: np.random.Generator
-) -> tuple[StarModel, list[TrainingImage], list[TrainingImage]]:
-    """The blank model, the images in their folds, and the same at each angle that is searched."""
-    options, turns = data.options, plan.symmetry.quarter_turns
-    truths = [(image.truth(plan.names), image.size) for image in data.images]
-    blank = data.blank_model(truths, turns)
-    unit = blank.features.unit(blank.first_level)
-    regions = cut_into_regions(data.images, plan.names, unit, options.images)
-    searched = images = training_images(regions, plan.names, rng)
-    hog = not data.backbone or hog_helps(images, blank.features, options.network, rng)
-    if (rotations := options.rotations or 1) > 1:
-        searched = rotate_upright(images, rotations, options.alignment, rng)
-        truths = [(image.truth, image.size) for image in searched]
-    return data.blank_model(truths, turns, hog), images, searched
+def _train_family(data: TrainingSet, plan: Plan) -> Calibrated:
+    return FamilyTrainer(plan).train(data)
 
 
 def _has_background(data: Dataset, sizes: list[Size]) -> bool:
