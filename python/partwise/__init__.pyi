@@ -19,6 +19,7 @@ from .features import hog as hog
 from .features import hog_pyramid as hog_pyramid
 from .features import resize as resize
 from .kernels.object_to_class_kernel import ObjectToClass as ObjectToClass
+from .labelling.run import label as label
 from .loading import load as load
 from .report import figures as figures
 from .report.page import write_report as write_report

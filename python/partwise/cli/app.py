@@ -49,6 +49,49 @@ def _common(
 
 @app.command()
 @with_option_groups
+def label(
+    inputs: Annotated[
+        list[Path],
+        Argument(metavar="INPUT...", help="Folders, images, videos, or labels to start from."),
+    ],
+    *,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="MODEL", help="The model.  [default: beside the labels]"),
+    ] = None,
+    labels: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="The COCO file to write, or to go on with.  "
+            "[default: partwise-labels.json, in the folder]",
+        ),
+    ] = None,
+    backbone: Annotated[
+        str, Option(metavar="NAME", help="mobilenet, dinov2, FILE.onnx, or hog for none.")
+    ] = "mobilenet",
+    port: Annotated[int, Option(metavar="N", help="The page's port; 0 takes a free one.")] = 0,
+    browser: Annotated[bool, Option(help="Whether to open the page.")] = True,
+    reading: DataOptions,
+    threads: Threads = None,
+) -> None:
+    """Label photos in a browser, while a detector learns from them and suggests the rest."""
+    pw.set_threads(threads)
+    left = pw.label(
+        inputs,
+        output,
+        labels=labels,
+        backbone=backbone,
+        port=port,
+        browser=browser,
+        **reading.arguments,
+    )
+    tell(f"the labels are in {left.labels}" if left.labels else "nothing was labelled")
+    tell(f"the model is in {left.model}" if left.model else "there is no model yet")
+
+
+@app.command()
+@with_option_groups
 def train(
     data: Data,
     *,
@@ -94,9 +137,10 @@ def train(
 ) -> None:
     """Train a detector from boxes, or a classifier from a folder for each class."""
     from partwise.cli.advice import backbone_advice
-    from partwise.cli.inputs import computing, read_data, refuse_options, require_new_model_path
+    from partwise.cli.inputs import computing, read_data, refuse_options
     from partwise.data.split_names import TRAINING_SPLITS
     from partwise.loading import classifier_type
+    from partwise.models.archive import require_new_model_path
 
     require_new_model_path(output, filters.split(",") if filters else [])
     with computing(threads, scheduler):

@@ -7,7 +7,6 @@ from typing import Any
 
 import partwise as pw
 from partwise._util.clusters import dask_cluster
-from partwise._util.files import has_content, real_path, require_writable
 from partwise._util.progress import showing_progress
 from partwise.cli.console import tell
 from partwise.cli.options import DataOptions, DetectOptions, PlaneOptions
@@ -63,14 +62,3 @@ def detection_options(model: object, options: DetectOptions) -> dict[str, Any]:
     if not isinstance(model, pw.Detector):
         refuse_options("a classifier", **dict.fromkeys(given, True))
     return given
-
-
-def require_new_model_path(path: Path, inputs: Sequence[str]) -> None:
-    """A model may replace a model, but no other file: that could be the user's labels."""
-    from partwise.models.archive import is_archive
-
-    if has_content(path) and path.suffix != ".partwise" and not is_archive(path):
-        raise PartwiseError(f"{path}: exists and is no model, so it is kept; give another name")
-    if real_path(path) in map(real_path, inputs):
-        raise PartwiseError(f"{path}: is an input and would be overwritten; give another name")
-    require_writable(path)

@@ -12,7 +12,7 @@ import math
 import types
 import typing
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,7 +22,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from partwise._util.arrays import Array
-from partwise._util.files import PathLike, replacing
+from partwise._util.files import PathLike, has_content, real_path, replacing, require_writable
 from partwise.errors import PartwiseError, first_line, shown
 from partwise.models.migration import migrated
 
@@ -138,3 +138,12 @@ def _decode(value: Any, expected: Any, tensors: dict[str, Array]) -> Any:
     ):
         raise ValueError(f"{shown(value)} is no {expected.__name__}")
     return expected(value)
+
+
+def require_new_model_path(path: Path, inputs: Sequence[str]) -> None:
+    """A model may replace a model, but no other file: that could be the user's labels."""
+    if has_content(path) and path.suffix != ".partwise" and not is_archive(path):
+        raise PartwiseError(f"{path}: exists and is no model, so it is kept; give another name")
+    if real_path(path) in map(real_path, inputs):
+        raise PartwiseError(f"{path}: is an input and would be overwritten; give another name")
+    require_writable(path)
