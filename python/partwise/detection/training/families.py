@@ -39,7 +39,11 @@ def group_classes(
     likeness = np.ones((count, count))
     if known.sum() > 1:
         likeness[np.ix_(known, known)] = _likeness(patches, np.flatnonzero(known))
-    linked = (likeness >= options.likeness) & (gaps <= np.log(options.size_ratio))
+    rare = np.minimum(boxes[:, None], boxes) < options.rare
+    ratios = np.where(
+        rare & (likeness < options.pair_likeness), options.rare_size_ratio, options.size_ratio
+    )
+    linked = (likeness >= options.likeness) & (gaps <= np.log(ratios))
     linked &= known & known[:, None]
     linked[~known, np.where(known, gaps, np.inf)[~known].argmin(axis=1)] = True
     # A family gives a window one class, so classes that share their boxes stay apart.
@@ -48,7 +52,7 @@ def group_classes(
     groups = []
     for own in (np.flatnonzero(families == family) for family in np.unique(families)):
         unlike = len(own) == 2 and likeness[*own] < options.pair_likeness
-        groups += list(own[:, None]) if unlike and boxes[own].min() >= options.rare else [own]
+        groups += list(own[:, None]) if unlike and not rare[*own] else [own]
     return groups
 
 

@@ -51,12 +51,14 @@ class FamilyOptions:
     """Chess pieces are linked at 0.6 and more, and a car and a cat at about 0.4."""
     pair_likeness: float = 0.8
     """Two classes alone save only one search, so they must be this alike, or one must be rare."""
-    rare: int = 40
+    rare: int = 100
     """A class with fewer boxes gains more from another's than it loses."""
     boxes_for_a_template: int = 5
     """A class with fewer cannot be compared, and joins the one whose size is nearest."""
     size_ratio: float = 1.5
     """Between two classes' medians. The kernel cannot see size, which would tell them apart."""
+    rare_size_ratio: float = 2.0
+    """The same for a rare class whose looks tell it apart, as a lorry's do from a car."""
     rival_overlap: float = 0.5
     """Two boxes that overlap more would be scored as the same object."""
     shared_overlap: float = 0.8
