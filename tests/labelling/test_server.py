@@ -241,3 +241,16 @@ def test_the_curve_stays_short_and_tells_when_labels_stop_helping():
     assert curve[-1][0] == 1999
     assert not any(verdicts[n] for n in range(5, 500))
     assert all(verdicts[n] for n in range(800, 2000))
+
+
+def test_masks_are_labels_and_never_images_to_label(start, photos):
+    mask = np.zeros((60, 80), np.uint8)
+    mask[10:30, 20:50] = 1
+    for folder, pixels in (("images", texture(60, 80)), ("masks", mask)):
+        (photos / folder).mkdir(parents=True)
+        Image.fromarray(pixels).save(photos / folder / "a.png")
+    for _ in range(2):  # The second time, the masks are no longer what is read.
+        server = start(photos)
+        assert server.ask("images")["names"] == ["images/a.png"]
+        assert server.boxes(0) == [[20, 10, 50, 30]]
+        server.stop()

@@ -7,7 +7,9 @@ from typing import Any
 
 from partwise._util.files import building, real_path, relative_path
 from partwise.data.dataset import Dataset
-from partwise.data.folders import expand_inputs, image_files, is_image, is_video
+from partwise.data.folders import expand_inputs, image_files, is_image, is_video, visible_files
+from partwise.data.formats import FORMATS
+from partwise.data.formats.entry import Folder
 from partwise.data.load import load_dataset
 from partwise.data.recognise import recognise
 from partwise.data.sample import Sample
@@ -32,17 +34,18 @@ class Inputs:
         """By their paths from the COCO file. No other file is ever served."""
         found: list[Path] = []
         for path in self._paths:
-            if _is_annotation(path):
+            if _is_annotation(path) or self._options.get("split"):
                 found += [Path(sample.name) for sample in self._samples(path)]
                 continue
             folder = self._options.get("images") if path.is_dir() else None
-            masks = recognise(path, self._options.get("format")).files if path.is_dir() else []
+            masks = FORMATS["masks"].find(Folder(path, visible_files(path)))
             for file in sorted(expand_inputs([Path(folder or path)]).keys() - masks):
                 found += self._frames(file) if is_video(file) else [file]
         return {self._name(path): path for path in found}
 
     def labels(self) -> Labels:
-        samples = [sample for path in self._paths for sample in self._samples(path)]
+        """Of every split, since the new file takes the place of the old ones."""
+        samples = [sample for path in self._paths for sample in self._samples(path, split=None)]
         dot_size = self._options.get("point_size")
         labels = Labels(dot_size=float(dot_size)) if dot_size else Labels()
         classes = list(Dataset(samples).classes) or labels.classes
@@ -59,12 +62,12 @@ class Inputs:
     def _name(self, image: Path) -> str:
         return Path(relative_path(image, self._folder)).as_posix()
 
-    def _samples(self, path: Path) -> Sequence[Sample]:
+    def _samples(self, path: Path, **more: Any) -> Sequence[Sample]:
         if not _is_annotation(path) and not (
             path.is_dir() and recognise(path, self._options.get("format")).format
         ):
             return []
-        data = load_dataset(path, **self._options)
+        data = load_dataset(path, **self._options | more)
         if isinstance(data, Dataset) and not all(sample.name for sample in data):
             raise PartwiseError(
                 f"{path}: holds images that have no files; "

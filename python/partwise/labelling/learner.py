@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ from partwise.data.dataset import Dataset
 from partwise.data.split_names import TEST_SPLITS
 from partwise.detection.detector import Detector
 from partwise.errors import PartwiseError, warn
-from partwise.images.pixels import ReadOptions
 from partwise.labelling.labels import Labels
 from partwise.labelling.store import Store
 from partwise.labelling.worker import Worker
@@ -44,12 +43,13 @@ class Learner:
         self,
         store: Store,
         images: Mapping[str, Path],
-        plane: ReadOptions,
+        blank: Dataset,
         backbone: str | None,
         output: Path,
         on_model: Callable[[Model], None],
     ) -> None:
-        self._store, self._images, self._plane = store, images, plane
+        """`blank` has no samples, and says how they are to be read and grouped."""
+        self._store, self._images, self._blank = store, images, blank
         self.backbone, self._output, self._on_model = backbone, output, on_model
         self.rounds, self.saved, self.notice, self.failure = 0, False, "", ""
         self._changed, self._closed = threading.Condition(), False
@@ -78,7 +78,10 @@ class Learner:
         self._thread.join()
 
     def close(self) -> None:
-        self._closed = True
+        """Gives up any round in hand."""
+        with self._changed:
+            self._closed, self._taken = True, self._edits
+            self._changed.notify_all()
         self._worker.close()
 
     def _run(self) -> None:
@@ -137,7 +140,7 @@ class Learner:
         if objects < LEAST_BOXES:
             return 1
         try:
-            data = Dataset(samples, "the labels", reading=self._plane)
+            data = replace(self._blank, samples=samples)
             trained = self._worker.train(data, self.backbone, outgrown)
             self._refining, self.failure = trained.growth >= refine_from, ""
             self._on_model(Model(trained.detector, labels.classes))

@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from partwise._util.files import PathLike, as_path, has_content, real_path
+from partwise._util.files import PathLike, as_path, has_content, real_path, require_writable
 from partwise.backbones.backbone import open_network
+from partwise.data.dataset import Dataset
 from partwise.data.formats.coco import OWN_LABELS
 from partwise.errors import PartwiseError, needing_extra, require_whole, warn
 from partwise.images.pixels import ReadOptions
@@ -73,12 +74,11 @@ def label(
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(port))
         network, images = _checked_backbone(backbone), given.images()
+        _require_outputs(file, model)
         store = stack.enter_context(Store(file, given.labels))
-        if real_path(model) == real_path(file):
-            raise PartwiseError(f"{model}: is to hold the labels; give the model another name")
-        require_new_model_path(model, [])
+        blank = Dataset([], "the labels", reading=plane, group=reading.get("group"))
         suggester = stack.enter_context(closing(Suggester(store, images)))
-        learner = Learner(store, images, plane, network, model, suggester.use)
+        learner = Learner(store, images, blank, network, model, suggester.use)
         stack.callback(learner.close)
         _serve(Service(images, store, learner, suggester, Pictures(plane)), listener, browser)
         store.write()
@@ -88,6 +88,16 @@ def label(
     if learner.failure:
         warn(f"the model is not up to date: {learner.failure}")
     return Outcome(file if has_content(file) else None, model if learner.saved else None)
+
+
+def _require_outputs(labels: Path, model: Path) -> None:
+    try:
+        require_writable(labels)
+    except PartwiseError as error:
+        raise PartwiseError(f"{error}; name another file with --labels") from None
+    if real_path(model) == real_path(labels):
+        raise PartwiseError(f"{model}: is to hold the labels; give the model another name")
+    require_new_model_path(model, [])
 
 
 def _checked_backbone(backbone: PathLike | None) -> str | None:

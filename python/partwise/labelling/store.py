@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from partwise._util.arrays import Size
-from partwise._util.files import explaining_errors, has_content, require_writable
+from partwise._util.files import explaining_errors, has_content
 from partwise.data.formats.entry import reading
 from partwise.errors import PartwiseError
 from partwise.labelling.journal import Journal
@@ -90,11 +90,6 @@ class NotSavedError(PartwiseError):
 
 
 def _only_writer(path: Path) -> Any:
-    if not has_content(path):
-        try:
-            require_writable(path)
-        except PartwiseError as error:
-            raise PartwiseError(f"{error}; name another file with --labels") from None
     try:
         with explaining_errors(path), suppress(Timeout):
             return FileLock(path.with_name(f".{path.name}.lock")).acquire(blocking=False)
