@@ -128,7 +128,7 @@ def _serve(service: "Service", listener: socket.socket, browser: bool) -> None:
     guard, port, channels = Guard(), listener.getsockname()[1], dict[int, Any]()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # Tiles come in bursts.
     # Buffers stay in memory, so that a full disk can still be reported.
-    room = {"inbuf_overflow": 1 << 26, "outbuf_overflow": 1 << 26}
+    room = dict.fromkeys(("max_request_body_size", "inbuf_overflow", "outbuf_overflow"), 32 << 20)
     app = create_app(service, guard, port)
     server: Any = create_server(app, channels, sockets=[listener], threads=8, **room)  # type: ignore[arg-type]
     with _interrupted_by_termination(), suppress(KeyboardInterrupt):

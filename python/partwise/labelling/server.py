@@ -29,7 +29,6 @@ _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 """A system's own table may be wrong, and a browser refuses a module of another type."""
 _TILE, _THUMBNAIL = 1024, 160
 _DEEP_CONTRAST = 2
-_LARGEST_EDIT = 32 << 20
 
 Json = dict[str, Any]
 
@@ -176,7 +175,6 @@ def _page(name: str = "index.html") -> Response:
 
 def create_app(service: Service, guard: Guard, port: int) -> Flask:
     app, routes = Flask(__name__, static_folder=None), Blueprint("page", __name__)
-    app.config["MAX_CONTENT_LENGTH"] = _LARGEST_EDIT
     image = "/images/<int:number>"
     picture = f"{image}/contrast/<int(max={len(BURNT_OUT) - 1}):contrast>"
     tile = "<int(max=16):level>/<int(max=9999):x>/<int(max=9999):y>"
