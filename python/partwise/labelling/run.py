@@ -146,13 +146,14 @@ def _serve(service: "Service", listener: socket.socket, browser: bool) -> None:
 @contextmanager
 def _interrupted_by_termination() -> Iterator[None]:
     """A closed terminal, or `kill`, ends the run as Ctrl-C does."""
-    in_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGTERM, signal.SIGHUP) if in_main else ()
-    fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
-    for number in fatal:
-        signal.signal(number, signal.default_int_handler)
+    before = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # A script's background job ignores SIGINT unasked, but SIGHUP only under nohup.
+            if number != signal.SIGHUP or signal.getsignal(number) == signal.SIG_DFL:
+                before[number] = signal.signal(number, signal.default_int_handler)
     try:
         yield
     finally:
-        for number in fatal:
-            signal.signal(number, signal.SIG_DFL)
+        for number, handler in before.items():
+            signal.signal(number, handler)
