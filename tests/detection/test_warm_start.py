@@ -25,18 +25,18 @@ def searched(monkeypatch):
 
 
 def test_only_new_and_changed_images_are_searched_until_the_data_outgrow_the_filters(searched):
-    detector = pw.Detector(warm_start=True).fit(DATA.subset(range(6)))
-    cold = pw.Detector().fit(DATA.subset(range(6)))
+    detector = pw.Detector(warm_start=True).fit(DATA.subset(range(7)))
+    cold = pw.Detector().fit(DATA.subset(range(7)))
     assert_same_detections(detector.detect(TEST[0].image), cold.detect(TEST[0].image))
     root = detector.families_[0].star.components[0].root
 
     searched.clear()
     moved = replace(DATA[2], boxes=DATA[2].boxes + 1)
-    detector.fit(pw.Dataset([DATA[6], DATA[0], DATA[1], moved, *DATA.samples[3:6], DATA[7]]))
-    assert searched == {0, 3, 7}
+    detector.fit(pw.Dataset([DATA[8], DATA[0], DATA[1], moved, *DATA.samples[3:8]]))
+    assert searched == {0, 3, 8}
     assert detector.families_[0].star.components[0].root is root
-    assert detector.validation_.classes["disc"].objects == 24
-    assert len(detector.families_[0].trained_on) == 8
+    assert detector.validation_.classes["disc"].objects == 27
+    assert len(detector.families_[0].trained_on) == 9
     assert detector.evaluate(TEST).ap50 > 0.95
     assert len(pickle.dumps(detector)) < 2 * len(pickle.dumps(cold))
 
