@@ -88,10 +88,10 @@ class Learner:
         self._open_backbone()
         self._resume()
         while labels := self._next_labels():
-            growth = self._train(labels, math.inf, _OUTGROWN)
+            growth = self._train(labels, outgrown=math.inf)
             self._learned = self._taken
             if growth >= _OUTGROWN:
-                self._train(self._take_labels(), 0, math.inf)
+                self._train(self._take_labels(), outgrown=0)
                 self._learned = self._taken
             self._refining = False
 
@@ -128,7 +128,7 @@ class Learner:
             self._taken, self._urgent = self._edits, False
             return self._store.labels
 
-    def _train(self, labels: Labels, outgrown: float, refine_from: float) -> float:
+    def _train(self, labels: Labels, outgrown: float) -> float:
         """Gives the growth of the data since the filters were trained."""
         samples = [
             labels.sample(name, self._images[name].absolute())
@@ -142,7 +142,7 @@ class Learner:
         try:
             data = replace(self._blank, samples=samples)
             trained = self._worker.train(data, self.backbone, outgrown)
-            self._refining, self.failure = trained.growth >= refine_from, ""
+            self._refining, self.failure = trained.growth >= _OUTGROWN, ""
             self._on_model(Model(trained.detector, labels.classes))
             self.rounds += 1
             trained.detector.save(self._output)
