@@ -16,6 +16,7 @@ from partwise.detection.training.latent import LatentTrainer
 from partwise.detection.training.need_for_hog import hog_helps
 from partwise.detection.training.regions import cut_into_regions
 from partwise.detection.training.rotation import rotate_upright
+from partwise.detection.training.scarcity import for_objects
 from partwise.detection.training.symmetry import Symmetry
 from partwise.errors import listing
 from partwise.models.types import Family, StarModel
@@ -37,7 +38,8 @@ class FamilyTrainer:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
 
-    def train(self, data: TrainingSet) -> Calibrated:
+    def train(self, given: TrainingSet) -> Calibrated:
+        data = self._with_own_options(given)
         plan, options, rng = self._plan, data.options, self._generator(data)
         self._blank, self._images, searched = self._lay_out(data, rng)
         copies = self._copies(data, searched, rng)
@@ -53,7 +55,7 @@ class FamilyTrainer:
             del self._kernel
         if fit.side_matters and options.mirror is None:
             self._plan = replace(plan, symmetry=replace(plan.symmetry, mirror=False))
-            return self.train(data)
+            return self.train(given)
         calibrator = Calibrator(fit, self._images, plan.names, options)
         if (options.rotations or 1) > 1 or not data.backbone:
             level = replace(options.copies, lean=0)
@@ -71,7 +73,7 @@ class FamilyTrainer:
 
     def update(self, data: TrainingSet, changed: Collection[int]) -> Calibrated:
         """With the same filters and edge head. Only the images with those numbers are searched."""
-        names, rng = self._plan.names, self._generator(data)
+        data, names, rng = self._with_own_options(data), self._plan.names, self._generator(data)
 
         def among(images: list[TrainingImage], wanted: bool) -> list[TrainingImage]:
             return [one for one in images if (one.region.source.number in changed) == wanted]
@@ -89,6 +91,10 @@ class FamilyTrainer:
         if self._edges:
             found = self._edges.out_of_fold(found, self._images)
         return self._result(data, examples, fit, calibrator, found)
+
+    def _with_own_options(self, data: TrainingSet) -> TrainingSet:
+        count = sum(len(image.truth(self._plan.names).objects) for image in data.images)
+        return replace(data, options=for_objects(data.options, count))
 
     def _generator(self, data: TrainingSet) -> np.random.Generator:
         seed, salt = data.options.seed, zlib.crc32(self._plan.names[0].encode(errors="replace"))

@@ -65,8 +65,10 @@ class FamilyOptions:
     """A class that may be overlapped so far often has another class's very box."""
     mirror_loss: float = 1.25
     """Mirror images are used unless they multiply the error by this. Where they hold, it falls."""
-    turn_gain: float = 0.85
+    turn_gain: float = 0.9
     """Quarter turns must cut the error to this. Even upright objects gain a little from them."""
+    turn_chance: float = 1.0
+    """Over the root of the number of objects, the further cut that may be luck."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ class CopyOptions:
     variety: float = 1.0
     """Octaves between the quartiles of the objects' sizes, from which the next three hold in full.
     Objects that vary less get copies that vary less, or their boxes would loosen."""
+    least_variety: float = 0.0
+    """The fraction of them that holds however alike the objects are."""
     octaves: float = 0.25
     """By which their scale may change, which puts each object on the grid of cells in a new way."""
     stretch: float = 0.3

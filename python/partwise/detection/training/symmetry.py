@@ -66,7 +66,8 @@ def find_symmetry(
     # Turns also smooth a machine. They hold only if turned objects alone teach it the real ones.
     halves = grams[0] + grams[2]
     taught = error(halves, grams[1] + grams[3]) < (error(halves) + targets.var(axis=0).sum()) / 2
-    return Symmetry(bool(mirror), bool(taught and turned < options.turn_gain * without))
+    needed = options.turn_gain - options.turn_chance / max(targets.sum(), 1) ** 0.5
+    return Symmetry(bool(mirror), bool(taught and turned < needed * without))
 
 
 def validation_error(

@@ -1,0 +1,29 @@
+"""Settings for a family with few objects, which say little of the next one."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from partwise.detection.training.options import TrainingOptions
+
+Group = TypeVar("Group")
+
+_ENOUGH = 60
+"""Objects, from which the usual settings hold."""
+
+
+def for_objects(options: TrainingOptions, count: int) -> TrainingOptions:
+    """The fewer there are, the more the copies vary, and the less the linear stage rejects."""
+    doubt = max(1 - count / _ENOUGH, 0)
+
+    def towards(group: Group, **ends: float) -> Group:
+        usual = {name: getattr(group, name) for name in ends}
+        mixed = {name: type(own)(own + doubt * (ends[name] - own)) for name, own in usual.items()}
+        return replace(group, **mixed)  # type: ignore[type-var]
+
+    return replace(
+        options,
+        network=towards(options.network, hog_gain=2),
+        copies=towards(options.copies, least_variety=1.1, stretch=0.9, octaves=0.55),
+        latent=towards(options.latent, gate_deviations=5.2, cutoff_deviations=2.6, screened=0.99),
+        kernel=towards(options.kernel, per_image=160, rigid_per_image=20),
+    )
