@@ -57,7 +57,8 @@ def tighten(
     moves = _moves(found, calibrator.images, trainer.halves)
     results = [_moved(found, trust * moves) for trust in options.trusts]
     before, *after = (calibrator.precisions(own).mean() for own in (found, *results))
-    if max(after) < before + max(options.least_gain, options.chance / math.sqrt(objects)):
+    gain = max(after) - before + options.benefit_of_doubt
+    if gain < max(options.least_gain, options.chance / math.sqrt(objects)):
         return found, None
     best = int(np.argmax(after))
     head = replace(trainer.finish(), trust=options.trusts[best])

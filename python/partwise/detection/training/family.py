@@ -94,7 +94,7 @@ class FamilyTrainer:
 
     def _with_own_options(self, data: TrainingSet) -> TrainingSet:
         count = sum(len(image.truth(self._plan.names).objects) for image in data.images)
-        return replace(data, options=for_objects(data.options, count))
+        return replace(data, options=for_objects(data.options, count, bool(data.backbone)))
 
     def _generator(self, data: TrainingSet) -> np.random.Generator:
         seed, salt = data.options.seed, zlib.crc32(self._plan.names[0].encode(errors="replace"))

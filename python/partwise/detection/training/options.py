@@ -262,6 +262,8 @@ class EdgeOptions:
     """In AP50:95, out of fold. A head that gains less is not worth its time."""
     chance: float = 0.1
     """Over the root of the number of objects, the gain that may be luck."""
+    benefit_of_doubt: float = 0.0
+    """Added to the gain, where the objects are too few to show one."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ _ENOUGH = 60
 """Objects, from which the usual settings hold."""
 
 
-def for_objects(options: TrainingOptions, count: int) -> TrainingOptions:
+def for_objects(options: TrainingOptions, count: int, backbone: bool) -> TrainingOptions:
     """The fewer there are, the more the copies vary, and the less the linear stage rejects."""
     doubt = max(1 - count / _ENOUGH, 0)
 
@@ -20,8 +20,13 @@ def for_objects(options: TrainingOptions, count: int) -> TrainingOptions:
         mixed = {name: type(own)(own + doubt * (ends[name] - own)) for name, own in usual.items()}
         return replace(group, **mixed)  # type: ignore[type-var]
 
+    edges = options.edges
+    if doubt and backbone:  # Its head tightens boxes from five objects on; HOG's gains little.
+        edges = towards(edges, crops_of_an_object=160, benefit_of_doubt=0.2)
+        edges = replace(edges, least_objects=3, trusts=(0.7,))
     return replace(
         options,
+        edges=edges,
         network=towards(options.network, hog_gain=2),
         copies=towards(options.copies, least_variety=1.1, stretch=0.9, octaves=0.55),
         latent=towards(options.latent, gate_deviations=5.2, cutoff_deviations=2.6, screened=0.99),
