@@ -65,6 +65,8 @@ class User:
             if timed or self.finished > 1.1 * waited:
                 self.settle()
                 waited = self.finished
+            if self.finished < TIMED[0] - 1:  # In the time that marking takes, the next is chosen.
+                self.wait(lambda status: not status["choosing"])
             self.wait(lambda status: status["suggested"] or not status["searching"])
             start = self._finish_image()
             if timed:

@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "convert.h"
 #include "partwise/detector.h"
 #include "partwise/matching.h"
@@ -22,20 +24,24 @@ py::tuple columns_of(const std::vector<Detection>& items, bool keep_evidence) {
 }
 
 py::tuple detect(const Detector& detector, py::handle pixels, py::handle chosen, bool keep_evidence,
-                 std::optional<int> tile_cells) {
-  const ImageView view = image_from(pixels);
+                 std::optional<int> tile_cells, const std::optional<std::array<int, 4>>& piece,
+                 const std::optional<std::array<double, 4>>& area) {
+  ImageView view = image_from(pixels);
+  if (piece) view.piece = {(*piece)[0], (*piece)[1], {(*piece)[2], (*piece)[3]}};
   const Node node(chosen);
   const auto optional = [&](const char* name) {
     return node.has(name) ? std::optional(tree::real(node[name])) : std::nullopt;
   };
-  const DetectOptions options = {.threshold = optional("threshold"),
-                                 .min_size = optional("min_size"),
-                                 .max_size = optional("max_size"),
-                                 .overlap = optional("overlap"),
-                                 .exhaustive = node["exhaustive"].number() != 0,
-                                 .regress_boxes = node["regress_boxes"].number() != 0,
-                                 .tile_cells = tile_cells.value_or(DetectOptions().tile_cells),
-                                 .keep_evidence = keep_evidence};
+  const DetectOptions options = {
+      .threshold = optional("threshold"),
+      .min_size = optional("min_size"),
+      .max_size = optional("max_size"),
+      .overlap = optional("overlap"),
+      .exhaustive = node["exhaustive"].number() != 0,
+      .regress_boxes = node["regress_boxes"].number() != 0,
+      .tile_cells = tile_cells.value_or(DetectOptions().tile_cells),
+      .keep_evidence = keep_evidence,
+      .area = area ? std::optional(std::bit_cast<Box>(*area)) : std::nullopt};
   return columns_of(without_gil([&] { return detector.detect(view, options); }), keep_evidence);
 }
 
@@ -115,7 +121,8 @@ void bind_detection(py::module_& module) {
         return Detector(tree::each(Node(models), tree::family<Node>));
       }))
       .def("detect", detect, py::arg("pixels"), py::arg("options"),
-           py::arg("keep_evidence") = false, py::arg("tile_cells") = py::none());
+           py::arg("keep_evidence") = false, py::arg("tile_cells") = py::none(),
+           py::arg("piece") = py::none(), py::arg("area") = py::none());
   module.def("postprocess", postprocessed);
   module.def("suppress_in_order", [](const Array<double>& boxes) {
     return indices_of(suppress_in_order(boxes_from(boxes)));

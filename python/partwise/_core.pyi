@@ -130,6 +130,8 @@ class Detector:
         options: DetectOptions,
         keep_evidence: bool = False,
         tile_cells: int | None = None,
+        piece: Sequence[int] | None = None,
+        area: Sequence[float] | None = None,
     ) -> tuple[dict[str, Array], list[Floats]]: ...
 
 class StructureKernel:

@@ -23,6 +23,9 @@ struct DetectOptions {
   /// An image is searched in tiles where a level would have more cells. It changes no result.
   int tile_cells = 1 << 19;
   bool keep_evidence = false;
+  /// For a piece of an image, the part of the whole to search. If the piece holds all within two
+  /// windows of it, the detections that are centred in it are those of a search of the whole.
+  std::optional<Box> area;
 };
 
 struct Detection {

@@ -123,6 +123,19 @@ std::vector<Detection> accepted(std::vector<Detection> detections,
   return kept;
 }
 
+void require_searchable_piece(const Pixels& image, const DetectOptions& options,
+                              const std::vector<Detector::Stages>& families) {
+  const Rect& held = image.planes.area();
+  const Box area = options.area.value_or(Box{});
+  require(held.x1 <= area.x1 && area.x1 < area.x2 && area.x2 <= held.x2 && held.y1 <= area.y1 &&
+              area.y1 < area.y2 && area.y2 <= held.y2,
+          "a piece of an image needs an area within it to search");
+  for (const Detector::Stages& family : families) {
+    require(family.rotations == 1 && family.stretch == 0 && image.backbone.empty(),
+            "rotations, stretching and backbones need the whole image");
+  }
+}
+
 }  // namespace
 
 Detector::Detector(const std::vector<Family>& families) {
@@ -161,6 +174,7 @@ std::vector<Detection> Detector::detect(const ImageView& image,
   require_within("overlap", options.overlap.value_or(0), 0, 1);
   require_within("tile_cells", options.tile_cells, 1024, 1e9);
   const Pixels pixels = to_pixels(image);
+  if (image.piece || options.area) require_searchable_piece(pixels, options, families_);
   std::map<int, Pixels> stretched;
   for (const Stages& family : families_) {
     if (family.stretch > 0 && !stretched.contains(family.stretch)) {
@@ -189,8 +203,9 @@ std::vector<Detection> Detector::detect(const ImageView& image,
       std::vector<Job> jobs;
       for (const int family : members) {
         const Stages& model = families_[family];
-        const LevelRange levels = model.star.levels(searched.size, in_searched(options.min_size),
-                                                    in_searched(options.max_size), size);
+        const LevelRange levels =
+            model.star.levels(image.piece ? image.size : searched.size,
+                              in_searched(options.min_size), in_searched(options.max_size), size);
         if (levels.first < levels.end) jobs.push_back({family, &model, levels, {}});
         candidates[family].emplace_back();
       }
@@ -208,7 +223,7 @@ std::vector<Detection> Detector::detect(const ImageView& image,
     const Class& model = classes_[i];
     by_class[i] =
         detections_of(families_[model.family], model, static_cast<int>(i), candidates[model.family],
-                      as_searched(families_[model.family]), image.size, least_score, options);
+                      as_searched(families_[model.family]), pixels.size, least_score, options);
   });
   std::vector<Detection> detections;
   for (auto& some : by_class) std::ranges::move(some, std::back_inserter(detections));

@@ -87,7 +87,7 @@ ByteMatrix edge_crops(const Pixels& image, std::span<const Box> boxes, int grid,
   parallel_for(boxes.size(), [&](std::size_t i) {
     const Box& box = boxes[i];
     for (const double edge : {box.x1, box.y1, box.x2, box.y2}) {
-      require_within("a box's edge", edge, -8.0 * kMaxImageSide, 8.0 * kMaxImageSide);
+      require_within("a box's edge", edge, -kMaxWholeSide, kMaxWholeSide);
     }
     require(box.width() > 0 && box.height() > 0, "a box to refine has no area");
     const double dx = zoom * box.width() / 2, dy = zoom * box.height() / 2;

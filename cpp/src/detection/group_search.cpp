@@ -19,19 +19,22 @@ class GroupRun {
   GroupRun(const Pixels& image, std::vector<Job>& jobs, const DetectOptions& options)
       : image_(image), jobs_(jobs), options_(options), spec_(jobs[0].model->star.model().features) {
     LevelRange all = jobs[0].levels;
-    int depth = 0, reach = 0;
+    int depth = 0, reach = 0, longest = 0;
     for (const Job& job : jobs) {
       all = {std::min(all.first, job.levels.first), std::max(all.end, job.levels.end),
              std::min(all.finest, job.levels.finest)};
       depth = std::max(depth, job.model->star.depth());
       reach = std::max(reach, job.model->star.model().max_shift);
+      for (const Component& component : job.model->star.model().components) {
+        longest = std::max({longest, component.root.size.width, component.root.size.height});
+      }
     }
     const int cells =
         options.tile_cells / (options.exhaustive ? 4 : 1) / std::max(spec_.channels() / 32, 1);
     // A tile would be mostly its margin if parts could cross it.
-    const bool local = reach < std::sqrt(cells);
-    tiles_ =
-        plan_tiles(spec_, image.size, all, depth, local ? cells : std::numeric_limits<int>::max());
+    const int most = reach < std::sqrt(cells) ? cells : std::numeric_limits<int>::max();
+    tiles_ = options.area ? plan_tiles(spec_, *options.area, 2 * longest, all, depth, most)
+                          : plan_tiles(spec_, image.size, all, depth, most);
   }
 
   /// The pre-NMS must see all of a family's candidates, so the kernel stage is a second pass.
@@ -67,7 +70,7 @@ class GroupRun {
     LevelAreas areas;
     for (const Job& job : jobs_) {
       const StarSearch& star = job.model->star;
-      if (tiles_.size() == 1) {
+      if (tiles_.size() == 1 && !options_.area) {
         for (const auto& [level, area] : star.areas(image_.size, job.levels)) {
           areas[level] = hull(areas[level], area);
         }

@@ -7,6 +7,30 @@ namespace {
 
 constexpr double kBeyond = 1e30;
 
+/// Two octaves at a time: a tile's margin is as wide as a window of its coarsest level.
+LevelRange band_from(int first, const FeatureSpec& spec, LevelRange levels) {
+  return {first, std::min(first + 2 * spec.interval, levels.end)};
+}
+
+/// Cuts `area` evenly. The outer tiles go on to `limits`.
+void add_tiles(LevelRange band, const Box& area, const Box& limits, double side,
+               std::vector<Tile>& tiles) {
+  const auto edges = [&](double low, double high, double lowest, double highest) {
+    const int count = static_cast<int>(std::ceil((high - low) / side));
+    std::vector<double> out = {lowest};
+    for (int i = 1; i < count; ++i) out.push_back(low + (high - low) * i / count);
+    out.push_back(highest);
+    return out;
+  };
+  const std::vector<double> xs = edges(area.x1, area.x2, limits.x1, limits.x2),
+                            ys = edges(area.y1, area.y2, limits.y1, limits.y2);
+  for (std::size_t row = 1; row < ys.size(); ++row) {
+    for (std::size_t column = 1; column < xs.size(); ++column) {
+      tiles.push_back({band, xs[column - 1], ys[row - 1], xs[column], ys[row]});
+    }
+  }
+}
+
 }  // namespace
 
 Rect Tile::roots(const FeatureSpec& spec, int level) const {
@@ -20,29 +44,25 @@ Rect Tile::roots(const FeatureSpec& spec, int level) const {
 std::vector<Tile> plan_tiles(const FeatureSpec& spec, Size image, LevelRange levels, int depth,
                              int cells) {
   std::vector<Tile> tiles;
-  // Two octaves at a time: a tile's margin is as wide as a window of its coarsest level.
-  const int band = 2 * spec.interval;
-  for (int first = levels.first; first < levels.end; first += band) {
-    const Size finest = spec.grid(image, std::max(first - depth, levels.finest));
-    if (static_cast<double>(finest.width) * finest.height <= cells) {
-      tiles.push_back({{first, levels.end}, -kBeyond, -kBeyond, kBeyond, kBeyond});
-      break;
-    }
-    const double side = std::sqrt(cells);
-    const int columns = static_cast<int>(std::ceil(finest.width / side));
-    const int rows = static_cast<int>(std::ceil(finest.height / side));
-    const auto edge = [](int index, int count, double length) {
-      return index == 0 ? -kBeyond : index == count ? kBeyond : length * index / count;
-    };
-    for (int row = 0; row < rows; ++row) {
-      for (int column = 0; column < columns; ++column) {
-        tiles.push_back({{first, std::min(first + band, levels.end)},
-                         edge(column, columns, image.width),
-                         edge(row, rows, image.height),
-                         edge(column + 1, columns, image.width),
-                         edge(row + 1, rows, image.height)});
-      }
-    }
+  for (int first = levels.first; first < levels.end; first = tiles.back().levels.end) {
+    const int finest = std::max(first - depth, levels.finest);
+    const bool last = spec.grid(image, finest).box().area() <= cells;
+    add_tiles(last ? LevelRange{first, levels.end} : band_from(first, spec, levels), image.box(),
+              {-kBeyond, -kBeyond, kBeyond, kBeyond},
+              last ? kBeyond : std::sqrt(cells) * spec.unit(finest), tiles);
+  }
+  return tiles;
+}
+
+std::vector<Tile> plan_tiles(const FeatureSpec& spec, const Box& area, int reach, LevelRange levels,
+                             int depth, int cells) {
+  std::vector<Tile> tiles;
+  for (int first = levels.first; first < levels.end; first = tiles.back().levels.end) {
+    const LevelRange band = band_from(first, spec, levels);
+    const double margin = reach * spec.unit(band.end - 1);
+    const Box grown = {area.x1 - margin, area.y1 - margin, area.x2 + margin, area.y2 + margin};
+    add_tiles(band, grown, grown,
+              std::sqrt(cells) * spec.unit(std::max(first - depth, levels.finest)), tiles);
   }
   return tiles;
 }

@@ -23,5 +23,8 @@ struct Tile {
 /// first) has about `cells` cells at most.
 std::vector<Tile> plan_tiles(const FeatureSpec& spec, Size image, LevelRange levels, int depth,
                              int cells);
+/// The same for the roots within `reach` cells of an `area`.
+std::vector<Tile> plan_tiles(const FeatureSpec& spec, const Box& area, int reach, LevelRange levels,
+                             int depth, int cells);
 
 }  // namespace partwise

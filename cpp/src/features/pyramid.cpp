@@ -87,11 +87,13 @@ void describe_chain(const Shrinker& shrinker, const FeatureSpec& spec, const Cha
   }
   Pixels current;
   for (const auto& [index, targets] : chain) {
-    if (index != 0) {
+    // Of a piece, the base may lack pixels that the features read.
+    const bool as_it_is = index == 0 && shrinker.base().is_whole();
+    if (!as_it_is) {
       current = shrinker.make(index, needed[index],
                               chain.contains(index - spec.interval) ? &current : nullptr);
     }
-    compute_hog(index == 0 ? shrinker.base() : current, targets, spec);
+    compute_hog(as_it_is ? shrinker.base() : current, targets, spec);
   }
 }
 

@@ -116,8 +116,9 @@ void resize_rows(const Pixels& image, int first_row, int end_row, const Pixels& 
   const Rect& area = out.planes.area();
   if (area.empty() || end_row <= first_row) return;
   const Box whole = image.size.box();
-  resample(image, Taps(0, whole.x2 / out.size.width, area.x1, area.x2, 0, image.size.width),
-           Taps(0, whole.y2 / out.size.height, first_row, end_row, 0, image.size.height), first_row,
+  const Rect& held = image.planes.area();
+  resample(image, Taps(0, whole.x2 / out.size.width, area.x1, area.x2, held.x1, held.x2),
+           Taps(0, whole.y2 / out.size.height, first_row, end_row, held.y1, held.y2), first_row,
            out.planes, white);
 }
 

@@ -1,6 +1,7 @@
 """Writing files so that a failure never damages what was there, and two runs never mix."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections import Counter
@@ -177,6 +178,12 @@ def _is_content(path: Path) -> bool:
 def _require_unused(path: Path, used: bool = False) -> None:
     if used or has_content(path):
         raise PartwiseError(f"{path}: exists, and is kept; give another name, or remove it")
+
+
+def as_file_name(text: str) -> str:
+    """A user's name as one short, visible part of a path."""
+    short = text.encode(errors="replace")[:180].decode(errors="ignore")
+    return re.sub(r'^[. ]|[. ]$|[\0-\x1f<>:"/\\|?*]', "_", short) or "_"
 
 
 class UniqueNames:

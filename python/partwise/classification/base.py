@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from partwise._util.arrays import Array, require_indices
 from partwise._util.clusters import distribute, is_distributing, portable
 from partwise._util.files import PathLike
+from partwise._util.progress import step
 from partwise._util.seeds import RandomState, generator
 from partwise._util.threads import PicklesWithoutCaches, batched
 from partwise.backbones.backbone import Networks, open_network
@@ -170,7 +171,10 @@ class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[S
     def _margins_of_inputs(self, inputs: list[Any], X: Any) -> Array:
         size = _IMAGES_IN_A_TASK if is_distributing() else _BATCH
         batches = batched(map(portable, inputs) if is_distributing() else inputs, size)
-        margins = distribute(_margins_of, (self, self._reading_for(X)), batches)
+        work = (
+            _margins_of if is_distributing() else step(size / max(len(inputs), size))(_margins_of)
+        )
+        margins = distribute(work, (self, self._reading_for(X)), batches)
         return np.vstack([np.zeros((0, len(self.classes_))), *margins])
 
     def explain(self, X: Inputs, *, channels: str | None = None) -> list[Verdict]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from partwise._util.arrays import Array
+from partwise.detection.evaluation import confusion_records
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +45,7 @@ class ClassifierEvaluation:
         return labels.tolist(), counts
 
     def to_record(self) -> dict[str, Any]:
-        confusions = [
-            dict(zip(("label", "predicted", "count"), c, strict=True)) for c in self.confusions
-        ]
+        confusions = confusion_records(self.confusions)
         return {"accuracy": self.accuracy, "per_class": self.per_class, "confusions": confusions}
 
     def __str__(self) -> str:

@@ -136,7 +136,7 @@ def train(
     scheduler: Scheduler = None,
 ) -> None:
     """Train a detector from boxes, or a classifier from a folder for each class."""
-    from partwise.cli.advice import backbone_advice
+    from partwise.cli.advice import advice_after_training
     from partwise.cli.inputs import computing, read_data, refuse_options
     from partwise.data.split_names import TRAINING_SPLITS
     from partwise.loading import classifier_type
@@ -175,18 +175,31 @@ def train(
         model.fit(dataset).save(output)
     tell(f"saved {output}")
     show(f"Out of fold, on the training images:\n{model.validation_}")
-    if advice := backbone_advice(model):
-        tell(advice)
+    for line in advice_after_training(model):
+        tell(line)
 
 
 @app.command()
 @with_option_groups
 def predict(
     model: Model,
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Images, folders or videos.")],
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", help="Images, folders, videos or data sets.")
+    ],
     *,
+    split: Annotated[str | None, Option(metavar="NAME", help="The part of a data set.")] = None,
+    images: Annotated[Path | None, Option(metavar="DIR", help="Where its images are.")] = None,
     as_json: Json = False,
     draw: Annotated[Path | None, Option(metavar="DIR", help="Save pictures here.")] = None,
+    style: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="boxes, dots, labels or parts.  [default: labels where they fit]"
+        ),
+    ] = None,
+    crops: Annotated[
+        Path | None, Option(metavar="DIR", help="Save each detection here, by class.")
+    ] = None,
     counts: Annotated[
         Path | None, Option(metavar="CSV", help="Write the number of each class in each image.")
     ] = None,
@@ -202,6 +215,7 @@ def predict(
     from partwise.cli.inputs import (
         computing,
         detection_options,
+        images_in,
         read_model,
         require_both_or_neither,
     )
@@ -211,8 +225,9 @@ def predict(
     require_both_or_neither(export, output)
     with computing(threads, scheduler, progress=False):
         loaded = read_model(model, backbone, plane)
-        outputs = Outputs(as_json, draw, counts, export, output)
-        failures = predict_files(loaded, inputs, detection_options(loaded, detecting), outputs)
+        outputs = Outputs(as_json, draw, style, crops, counts, export, output)
+        options = detection_options(loaded, detecting)
+        failures = predict_files(loaded, images_in(inputs, split, images), options, outputs)
     raise typer.Exit(2 if failures else 0)
 
 
@@ -238,6 +253,8 @@ def evaluate(
         options = detection_options(loaded, detecting)
         result = loaded.evaluate(read_data(data, reading, TEST_SPLITS), **options)
     show(json.dumps(result.to_record()) if as_json else result)
+    for line in () if as_json else getattr(result, "advice", ()):
+        tell(line)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Turning the commands' arguments into data sets and models."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,7 +11,10 @@ from partwise._util.clusters import dask_cluster
 from partwise._util.progress import showing_progress
 from partwise.cli.console import tell
 from partwise.cli.options import DataOptions, DetectOptions, PlaneOptions
+from partwise.data.folders import expand_inputs, is_annotation_file
+from partwise.detection.options import DetectOptions as DetectionOptions
 from partwise.errors import PartwiseError, counted
+from partwise.images.pixels import path_of
 
 
 @contextmanager
@@ -57,8 +61,32 @@ def refuse_options(subject: str, **given: object) -> None:
 
 
 def detection_options(model: object, options: DetectOptions) -> dict[str, Any]:
-    """Those that were given."""
-    given = {name: value for name, value in vars(options).items() if value is not None}
+    """Those that were given. For a recall, it tells what to expect."""
+    given = options.arguments
     if not isinstance(model, pw.Detector):
         refuse_options("a classifier", **dict.fromkeys(given, True))
+    elif options.recall is not None:
+        named = DetectionOptions.of(given).threshold
+        for name, point in model.operating_points(options.recall).items():
+            if not (isinstance(named, dict) and name in named):
+                tell(
+                    f"{name}: with the threshold {point.threshold:.3g}, expect a recall of "
+                    f"{point.recall:.2f} and a precision of {point.precision:.2f}"
+                )
     return given
+
+
+def images_in(inputs: list[Path], split: str | None, images: Path | None) -> dict[Path, Path]:
+    """As `expand_inputs`. An annotation file, or a split of a folder, stands for its images."""
+    files: dict[Path, Path] = {}
+    for path in inputs:
+        if not (is_annotation_file(path) or (path.is_dir() and (split or images))):
+            files |= expand_inputs([path])
+            continue
+        data = pw.load_dataset(path, split=split, images=images)
+        found = [one.image for one in data] if isinstance(data, pw.Dataset) else data.images
+        if not all(paths := list(map(path_of, found))):
+            raise PartwiseError(f"{path}: holds images that have no files; export it to a folder")
+        root = os.path.commonpath([Path(one).absolute().parent for one in paths])
+        files |= {Path(one): Path(one).absolute().relative_to(root) for one in paths}
+    return files

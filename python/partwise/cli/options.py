@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
@@ -22,7 +23,7 @@ Model = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Export = Annotated[
-    str | None, Option(metavar="FORMAT", help="Write coco, voc, yolo or csv to OUT.")
+    str | None, Option(metavar="FORMAT", help="Write coco, voc, yolo, csv or geojson to OUT.")
 ]
 Out = Annotated[Path | None, Option("--output", "-o", metavar="OUT", help="For --export.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use.  [default: all]")]
@@ -93,7 +94,14 @@ class DataOptions(PlaneOptions):
 @dataclass(frozen=True)
 class DetectOptions:
     threshold: Annotated[
-        float | None, Option(metavar="P", help="The least score, in 0..1.  [default: the model's]")
+        str | None,
+        Option(
+            metavar="P", help="The least score, in 0..1, or cat=P,dog=P.  [default: the model's]"
+        ),
+    ] = None
+    recall: Annotated[
+        float | None,
+        Option(metavar="R", help="Take the thresholds that found this fraction of each class."),
     ] = None
     min_size: Annotated[
         float | None, Option(metavar="PX", help="The smallest object, as sqrt(width * height).")
@@ -106,6 +114,28 @@ class DetectOptions:
         bool | None,
         Option("--exhaustive", help="Score every window with every part, in floating point."),
     ] = None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Those that were given, for `detect`."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return given | (
+            {} if self.threshold is None else {"threshold": _thresholds(self.threshold)}
+        )
+
+
+def _thresholds(text: str) -> float | dict[str, float]:
+    """A class's name may hold a comma or an equals sign."""
+    pairs = re.findall(r"\s*(.+?)\s*=\s*([^,;=]*?)\s*(?:[,;]|$)", text)
+    try:
+        if not re.fullmatch(r".*=[^,;=]*[,;\s]*", text) or len(dict(pairs)) < len(pairs):
+            return float(text)
+        return {name: float(value) for name, value in pairs}
+    except ValueError:
+        raise PartwiseError(
+            f"--threshold is {text!r}, but must be a number such as 0.5, or one for each class "
+            "that is named, such as cat=0.5,dog=0.3"
+        ) from None
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -2,20 +2,29 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from partwise._util.arrays import Array
-from partwise._util.files import UniqueNames, growing, real_path, replacing, require_writable
+from partwise._util.files import (
+    UniqueNames,
+    as_file_name,
+    building,
+    growing,
+    real_path,
+    replacing,
+    require_writable,
+)
 from partwise.cli.console import show, tell
 from partwise.data.folders import is_video
 from partwise.data.sample import Sample
 from partwise.detection.detections import Detections
 from partwise.detection.detector import Detector
-from partwise.errors import PartwiseError, counted
+from partwise.errors import PartwiseError, counted, require_choice
 
 if TYPE_CHECKING:
     from partwise.images.video import VideoFrame
@@ -37,6 +46,7 @@ class Answer:
     label: Any = None
     """A classifier's."""
     picture: bytes | Array = b""
+    crops: Sequence[bytes] = ()
 
 
 Write = Callable[[Answer], None]
@@ -46,6 +56,8 @@ Write = Callable[[Answer], None]
 class Outputs:
     as_json: bool
     draw: Path | None
+    style: str | None
+    crops: Path | None
     counts: Path | None
     export: str | None
     output: Path | None
@@ -55,11 +67,22 @@ class Outputs:
         classes, writers = [str(name) for name in model.classes_], []
         if not isinstance(model, Detector) and (self.export or "").lower() not in ("", "csv"):
             raise PartwiseError("a classifier gives no boxes; use --export csv or --json")
-        if self.counts and self.output and real_path(self.counts) == real_path(self.output):
-            raise PartwiseError(f"{self.counts}: is named for two outputs; give each its own")
+        if self.crops and not isinstance(model, Detector):
+            raise PartwiseError("a classifier gives no boxes; leave --crops out")
+        if self.style is not None:
+            from partwise.detection.drawing import STYLES
+
+            require_choice("--style", self.style, STYLES)
+            if not self.draw:
+                raise PartwiseError("--style is for the pictures of --draw DIR; give that too")
+        for ours, theirs in combinations(filter(None, (self.counts, self.output, self.crops)), 2):
+            if real_path(ours) == real_path(theirs):
+                raise PartwiseError(f"{ours}: is named for two outputs; give each its own")
         with ExitStack() as stack:
             if self.draw:
                 writers.append(stack.enter_context(_pictures(files, self.draw)))
+            if self.crops:
+                writers.append(stack.enter_context(_crops(self.crops, classes)))
             if self.export and self.output:
                 writers.append(stack.enter_context(_annotations(self.export, self.output, classes)))
             if self.counts:
@@ -136,6 +159,28 @@ def _annotations(format: str, output: Path, classes: list[str]) -> Iterator[Writ
 
         yield write
     tell(f"saved the annotations in {output}")
+
+
+@contextmanager
+def _crops(folder: Path, classes: list[str]) -> Iterator[Write]:
+    """A new folder, so that no earlier run's crops are counted among these."""
+    names, stems, saved = UniqueNames(), UniqueNames(), 0
+    folders = {name: names.claim(as_file_name(name)) for name in classes}
+    with building(folder, True, True) as root:
+
+        def write(answer: Answer) -> None:
+            nonlocal saved
+            file, frame = answer.subject.file, answer.subject.frame
+            stem = stems.claim(as_file_name(file.stem) + (f"-{frame.number:06}" if frame else ""))
+            for number, (label, content) in enumerate(
+                zip(answer.found.labels, answer.crops, strict=True), 1
+            ):
+                (root / folders[label]).mkdir(exist_ok=True)
+                (root / folders[label] / f"{stem}_{number}.png").write_bytes(content)
+            saved += len(answer.crops)
+
+        yield write
+    tell(f"saved {counted(saved, 'crop')} in {folder}")
 
 
 @contextmanager

@@ -1,22 +1,26 @@
 """`partwise predict`: from the inputs to an answer for each image and frame."""
 
 import io
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from partwise._util.clusters import distribute, is_distributing
+from partwise._util.progress import showing_progress, step, track
 from partwise._util.threads import batched, map_in_order
 from partwise.cli.console import tell
 from partwise.cli.outputs import Answer, Outputs, Subject
-from partwise.data.folders import expand_inputs, is_video
+from partwise.data.folders import is_video
 from partwise.detection.detections import Detections
 from partwise.detection.detector import Detector
 from partwise.errors import PartwiseError
+from partwise.images.decoding import as_huge
 from partwise.images.pixels import image_size
 
 _BATCH = 32
@@ -26,30 +30,55 @@ _BATCH = 32
 class _Job:
     model: Any
     options: dict[str, Any]
-    drawing: bool
+    outputs: Outputs
 
 
-def predict_files(model: Any, inputs: list[Path], options: dict[str, Any], outputs: Outputs) -> int:
+def predict_files(
+    model: Any, files: dict[Path, Path], options: dict[str, Any], outputs: Outputs
+) -> int:
     """Returns the number of inputs that could not be read."""
-    files, failures = expand_inputs(inputs), 0
-    job = _Job(model, options, outputs.draw is not None)
+    job, failures = _Job(model, options, outputs), 0
+    if isinstance(model, Detector) and options and (len(files) > 1 or is_video(next(iter(files)))):
+        model.detect(np.zeros((256, 256), np.uint8), **options)  # A wrong option is one error.
+    # In a terminal, the answers themselves show how far it is, and a bar would tear them.
+    with outputs.opened(model, files) as write, showing_progress(not sys.stdout.isatty()):
+        for huge, group in groupby(
+            files, lambda file: isinstance(model, Detector) and _is_huge(file)
+        ):
+            for some in batched(group, 1) if huge else [list(group)]:
+                with step(len(some) / len(files)):
+                    for answer in _huge_answer(job, *some) if huge else _answers(job, some):
+                        if isinstance(answer, PartwiseError):
+                            failures += 1
+                            tell(f"error: {answer}")
+                        else:
+                            write(answer)
+    return failures
+
+
+def _is_huge(file: Path) -> bool:
+    with suppress(PartwiseError):  # It is reported in its turn.
+        return as_huge(file) is not None
+    return False
+
+
+def _huge_answer(job: _Job, file: Path) -> list[Answer | PartwiseError]:
+    """Its windows share out the threads, or the cluster."""
+    with showing_progress():
+        return _answer(job, [Subject(file, file)])
+
+
+def _answers(job: _Job, files: list[Path]) -> Iterator[Answer | PartwiseError]:
     remote = is_distributing()  # Asked now: joblib reads the subjects from threads of its own.
     subjects = chain.from_iterable(_subjects(file, remote) for file in files)
-    alone = len(files) == 1 and not is_video(next(iter(files)))
-    if isinstance(model, Detector) and options and not alone:
-        model.detect(np.zeros((256, 256), np.uint8), **options)  # A wrong option is one error.
-    with outputs.opened(model, files) as write:
-        if remote or alone or not isinstance(model, Detector):
-            batches = distribute(_answer, job, batched(subjects, _BATCH))
-        else:
-            batches = map_in_order(lambda subject: _answer(job, [subject]), subjects)
-        for answer in chain.from_iterable(batches):
-            if isinstance(answer, PartwiseError):
-                failures += 1
-                tell(f"error: {answer}")
-            else:
-                write(answer)
-    return failures
+    videos = any(map(is_video, files))
+    if remote or (len(files) == 1 and not videos) or not isinstance(job.model, Detector):
+        work = _answer if remote else step(0)(_answer)  # A classifier would fill the bar itself.
+        batches = distribute(work, job, batched(subjects, _BATCH))
+    else:
+        batches = map_in_order(lambda subject: _answer(job, [subject]), subjects)
+    answers = chain.from_iterable(batches)
+    return track(answers, "frames" if videos else "images", None if videos else len(files))
 
 
 def _subjects(file: Path, remote: bool) -> Iterator[Subject | PartwiseError]:
@@ -70,7 +99,7 @@ def _answer(job: _Job, subjects: list[Subject | PartwiseError]) -> list[Answer |
     if all(isinstance(one, Subject) for one in subjects):
         try:
             answers = _answer_all(job, [one for one in subjects if isinstance(one, Subject)])
-            return [_drawn(answer) if job.drawing else answer for answer in answers]
+            return [_with_pictures(answer, job.outputs) for answer in answers]
         except PartwiseError as error:
             if not half and isinstance(first, Subject):
                 named = first.file.name in str(error)
@@ -90,14 +119,24 @@ def _answer_all(job: _Job, subjects: list[Subject]) -> list[Answer]:
     ):
         label, size = labels[row.argmax()], image_size(one.image)
         found = Detections.of_whole_image(size, str(label), row.max(), model.reading_)
-        answers.append(Answer(one, found, label))
+        answers.append(Answer(one, replace(found, classes=tuple(map(str, labels))), label))
     return answers
 
 
-def _drawn(answer: Answer) -> Answer:
-    subject, picture = answer.subject, answer.found.draw(answer.subject.image)
+def _with_pictures(answer: Answer, outputs: Outputs) -> Answer:
+    subject, found = answer.subject, answer.found
+    if outputs.crops:
+        answer = replace(answer, crops=[_encoded(one, "PNG") for one in found.crops(subject.image)])
+    if not outputs.draw:
+        return answer
+    picture = found.draw(subject.image, style=outputs.style)
     if subject.frame:
         return replace(answer, picture=np.asarray(picture))
-    content, lossy = io.BytesIO(), subject.file.suffix.lower() in (".jpg", ".jpeg")
-    picture.save(content, "JPEG" if lossy else "PNG", quality=90, compress_level=3)
-    return replace(answer, picture=content.getvalue())
+    lossy = subject.file.suffix.lower() in (".jpg", ".jpeg")
+    return replace(answer, picture=_encoded(picture, "JPEG" if lossy else "PNG"))
+
+
+def _encoded(picture: Any, format: str) -> bytes:
+    content = io.BytesIO()
+    picture.save(content, format, quality=90, compress_level=3)
+    return content.getvalue()

@@ -21,6 +21,12 @@ def clipped(boxes: Array, size: tuple[int, int]) -> Array:
     return np.clip(boxes, 0, np.array([*size, *size], boxes.dtype))
 
 
+def centred_in(boxes: Array, area: Array) -> Array:
+    """Of areas that touch, only one holds each box."""
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    return ((centres >= area[:2]) & (centres < area[2:])).all(axis=1)
+
+
 def window_around(box: Array, side: float, zoom: float, size: tuple[int, int]) -> Array:
     """Whole pixels within the image: a square of `side`, or `zoom` times the box if larger."""
     extent = np.minimum(np.maximum(side, zoom * (box[2:] - box[:2])), size).astype(int)

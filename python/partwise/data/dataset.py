@@ -14,6 +14,7 @@ from partwise._util.notebook import ShownInNotebooks
 from partwise._util.seeds import RandomState, generator
 from partwise.data.doubts import Doubt
 from partwise.data.groups import SampleGroups, named_groups
+from partwise.data.pieces import pieces_of
 from partwise.data.sample import Sample
 from partwise.errors import PartwiseError, as_list, listing, require_number, shown
 from partwise.images.photos import number_in_order
@@ -103,8 +104,12 @@ class Dataset(ShownInNotebooks):
         """From arrays whose `channels` are "rgb" or "bgr"."""
         return replace(self, samples=[replace(s, image=in_rgb(s.image, channels)) for s in self])
 
+    def in_pieces(self) -> Self:
+        """With the labelled pieces of each huge image in its place."""
+        return replace(self, samples=[piece for sample in self for piece in pieces_of(sample)])
+
     def export(self, format: str, output: PathLike) -> None:
-        """Write it as "coco", "voc", "yolo" or "csv", to a new folder or file."""
+        """Write it as "coco", "voc", "yolo", "csv" or "geojson", to a new folder or file."""
         from partwise.data.export import export_samples
 
         export_samples(self.samples, self.source, list(self.classes), format, output)

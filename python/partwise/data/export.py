@@ -1,4 +1,4 @@
-"""Writing boxes as COCO, Pascal VOC, YOLO or CSV, an image at a time."""
+"""Writing boxes as COCO, Pascal VOC, YOLO, CSV or GeoJSON, an image at a time."""
 
 import csv
 import io
@@ -7,8 +7,9 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -25,12 +26,15 @@ from partwise._util.files import (
     real_path,
     relative_path,
 )
+from partwise._util.threads import batched
 from partwise.data.boxes import clipped, sides
+from partwise.data.features import features_of
 from partwise.data.folders import IMAGE_SUFFIXES
 from partwise.data.formats.coco import Document
 from partwise.data.formats.spreadsheet import as_text_cell
 from partwise.data.sample import Sample
 from partwise.errors import PartwiseError, counted, require_choice, warn
+from partwise.images.georeference import georeference_of
 from partwise.images.pixels import PLAIN, ImageLike, image_size, read_raster, to_picture
 
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -92,14 +96,15 @@ def _checked(format: str) -> str:
 
 
 def _is_one_file(format: str, output: Path) -> bool:
-    return (format, output.suffix.lower()) in (("coco", ".json"), ("csv", ".csv"))
+    files = {"coco": [".json"], "csv": [".csv"], "geojson": [".geojson", ".json"]}
+    return output.suffix.lower() in files.get(format, ())
 
 
 def export_samples(
     data: Sequence[Sample], source: str, classes: list[str], format: str, output: PathLike
 ) -> None:
     format, output = _checked(format), as_path("output", output)
-    without_copies = format == "csv" or _is_one_file(format, output)
+    without_copies = format in ("csv", "geojson") or _is_one_file(format, output)
     if without_copies and not all(sample.name for sample in data):
         raise PartwiseError(
             f"{source}: has images without files; export coco, voc or yolo to a folder"
@@ -287,4 +292,44 @@ def _csv(target: _Output) -> Iterator[Write]:
         yield write
 
 
-_WRITERS = {"coco": _coco, "voc": _voc, "yolo": _yolo, "csv": _csv}
+@contextmanager
+def _geojson(target: _Output) -> Iterator[Write]:
+    """A folder gets a file for each image, as QuPath needs."""
+    stems, on_maps = UniqueNames(), set()
+
+    def write_to(path: Path, stack: ExitStack) -> Write:
+        add, commas = stack.enter_context(appending(path)), chain([""], repeat(","))
+        add('{"type": "FeatureCollection", "features": [')
+        stack.callback(add, "\n]}\n")
+
+        def write(record: Record) -> None:
+            name = _as_utf8(target.path_to(record))
+            for some in batched(features_of(record.sample, record.scores, name), 1000):
+                add("".join(f"{next(commas)}\n{json.dumps(feature)}" for feature in some))
+
+        return write
+
+    def to_its_own(record: Record) -> None:
+        name = Path(_as_utf8(record.name))
+        stem = stems.claim(name.stem if record.sample.name else name.name)
+        with ExitStack() as stack:
+            write_to(target.path / f"{stem}.geojson", stack)(record)
+
+    def to_the_one(record: Record) -> None:
+        on_maps.add(georeference_of(record.sample.image) is not None)
+        if len(on_maps) > 1:
+            raise PartwiseError(
+                f"{target.final}: cannot hold both images that are georeferenced and others; "
+                "name a folder, for a file for each"
+            )
+        add(record)
+
+    with ExitStack() as stack:
+        if target.path.is_dir():
+            yield to_its_own
+        else:
+            add = write_to(target.path, stack)
+            yield to_the_one
+
+
+_WRITERS = {"coco": _coco, "voc": _voc, "yolo": _yolo, "csv": _csv, "geojson": _geojson}

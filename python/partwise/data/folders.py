@@ -16,6 +16,9 @@ IMAGE_SUFFIXES = frozenset(
 VIDEO_SUFFIXES = frozenset(
     {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".webm", ".wmv"}
 )
+_ANNOTATION_SUFFIXES = frozenset(
+    {".csv", ".data", ".geojson", ".gpkg", ".json", ".shp", ".tsv", ".txt", ".xml", ".yaml", ".yml"}
+)
 IMAGE_FOLDERS = re.compile(r"(?i)(?:.*[_ -])?(?:(?:jpeg|png)?images?|imgs?|raw)")
 """The names that data sets give to the folder of their images."""
 
@@ -46,6 +49,11 @@ def is_image(path: Path) -> bool:
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def is_annotation_file(path: Path) -> bool:
+    """By its suffix. A file with an unknown one may yet be an image."""
+    return path.suffix.lower() in _ANNOTATION_SUFFIXES and path.is_file()
 
 
 def image_files(folder: Path) -> list[Path]:

@@ -20,7 +20,15 @@ from partwise._util.threads import map_batched
 from partwise.data.sample import Sample
 from partwise.errors import PartwiseError, shown
 from partwise.images.photos import original_of
-from partwise.images.pixels import PLAIN, ImageLike, ReadOptions, image_size, path_of, read_pixels
+from partwise.images.pixels import (
+    PLAIN,
+    ImageLike,
+    ReadOptions,
+    file_of,
+    image_size,
+    overview,
+    read_pixels,
+)
 
 _SIDE = 16
 _NEAR, _REPEAT, _SAME = 0.9, 0.96, 0.9995
@@ -38,7 +46,7 @@ def named_groups(images: Sequence[object], pattern: str | None) -> list[object]:
     if pattern is None:
         return names
     try:
-        matches = [re.search(pattern, path_of(image).replace("\\", "/")) for image in images]
+        matches = [re.search(pattern, file_of(image).replace("\\", "/")) for image in images]
     except (re.error, TypeError) as error:
         raise PartwiseError(
             f"group is {shown(pattern)}, which is no regular expression ({error})"
@@ -118,7 +126,7 @@ def _thumbnails(images: Sequence[ImageLike], reading: ReadOptions) -> Floats:
 
     def shrink(image: ImageLike) -> Array:
         with suppress(PartwiseError):
-            return thumbnail(read_pixels(image, reading=reading))
+            return thumbnail(read_pixels(overview(image, 1024), reading=reading))
         return np.zeros((_SIDE, _SIDE), np.float32)
 
     return np.reshape(map_batched(shrink, images), (-1, _SIDE, _SIDE))

@@ -16,6 +16,7 @@ from partwise.data.formats.entry import Entry, Folder, Format
 from partwise.data.framing import FRAMES
 from partwise.data.gathering import Gatherer
 from partwise.data.locate import ImageFinder, image_folders
+from partwise.data.maps import placed_on_images
 from partwise.data.recognise import recognise
 from partwise.data.renaming import checked_renames, rename_entries
 from partwise.data.split_names import TEST_SPLITS, choose_split
@@ -77,6 +78,7 @@ def load_dataset(
         entries = list(chosen.read(files, folder))
         rename_entries(source, entries, renames)
         finder = ImageFinder([Path(images)] if images is not None else image_folders(folder.root))
+        entries = placed_on_images(entries, finder, folder)
         gatherer = Gatherer(finder, folder.doubts, boxes_on, point_size, skip_missing)
         data = _gathered(source, folder, chosen, entries, gatherer, split, prefer)
     warn_of(folder.doubts)

@@ -14,7 +14,7 @@ from partwise.data.dataset import Dataset
 from partwise.data.doubts import NO_SPLIT, Doubt
 from partwise.errors import PartwiseError
 from partwise.images.photos import fingerprint, original_of
-from partwise.images.pixels import ImageLike, ReadOptions, path_of, read_pixels
+from partwise.images.pixels import ImageLike, ReadOptions, overview, path_of, read_pixels
 
 
 def survey(data: Dataset | LabelledImages) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def box_sizes(data: Dataset) -> dict[str, dict[str, float]]:
 def _doubts_of_content(images: Sequence[ImageLike], reading: ReadOptions) -> Iterator[Doubt]:
     def check(image: ImageLike) -> int | PartwiseError:
         try:
-            read_pixels(image, reading=reading)
+            read_pixels(overview(image, 1024), reading=reading)
         except PartwiseError as error:
             return error
         return fingerprint(image)

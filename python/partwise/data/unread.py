@@ -14,8 +14,6 @@ _ALWAYS = {
     ".tfrecords",
     ".record",
     ".roi",
-    ".shp",
-    ".gpkg",
     ".kml",
     ".qpdata",
     ".odgt",
@@ -43,7 +41,8 @@ def unread_annotations(folder: Folder, read: Collection[Path]) -> list[Path]:
 
     def holds_places(file: Path) -> bool:
         suffix, stem = file.suffix.lower(), stem_of(file.stem)
-        if suffix not in _ALWAYS | _OPAQUE | _STRUCTURED | _PLAIN or _PROSE.match(stem):
+        known = suffix in _ALWAYS | _OPAQUE | _STRUCTURED | _PLAIN
+        if not known or _PROSE.match(stem) or file.name.lower().endswith(".aux.xml"):
             return False
         of_an_image = stem in stems or stem.rpartition("_")[0] in stems
         telling = _TELLING_PATH.search(str(file.relative_to(folder.root)).lower())

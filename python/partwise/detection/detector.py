@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -17,15 +17,19 @@ from partwise._util.notebook import ShownInNotebooks
 from partwise._util.progress import showing_progress, track
 from partwise._util.seeds import RandomState, seed_of
 from partwise._util.threads import PicklesWithoutCaches, batched, map_in_order
-from partwise.data.boxes import are_dots
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset, require_classes
+from partwise.detection.advice import advice
 from partwise.detection.detections import Detections
-from partwise.detection.engine import Engine
-from partwise.detection.evaluation import Evaluation, Ranking, Truth
+from partwise.detection.engine import Engine, Result
+from partwise.detection.evaluation import Evaluation, Ranking
 from partwise.detection.explanation import Explanation
+from partwise.detection.operating_points import OperatingPoint, at_recall, thresholds_of
 from partwise.detection.options import DetectOptions
-from partwise.errors import PartwiseError, as_list, listing, warn
+from partwise.detection.scoring import Scorer
+from partwise.detection.windows import search_in_windows
+from partwise.errors import PartwiseError, as_list, listing, require_number
+from partwise.images.decoding import as_huge
 from partwise.images.photos import warn_of_training_images
 from partwise.images.pixels import ImageLike, require_several
 from partwise.models.archive import write_archive
@@ -175,13 +179,16 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
     @property
     def validation_(self) -> Evaluation | None:
         scores = {model.name: model.validation for model in self.models_ if model.validation}
-        return Evaluation(scores) if any(one.kernel for one in self.families_) else None
+        if not any(one.kernel for one in self.families_):
+            return None
+        return Evaluation(scores, advice=advice(Evaluation(scores), self.families_))
 
     def detect(
         self,
         image: ImageLike,
         *,
-        threshold: float | None = None,
+        threshold: float | Mapping[str, float] | None = None,
+        recall: float | None = None,
         min_size: float | None = None,
         max_size: float | None = None,
         overlap: float | None = None,
@@ -191,7 +198,9 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
     ) -> Detections:
         """Find objects in one image, with all threads.
 
-        threshold : the least score, in 0..1; by default each class's own.
+        threshold : the least score, in 0..1; by default each class's own. A dictionary gives
+            it for some of the classes.
+        recall : take the thresholds that found this fraction of each class's objects out of fold.
         min_size, max_size : the range of sqrt(width * height) to search, in pixels.
         overlap : of two boxes with a greater intersection over union, only the better is kept.
             A trained model has already dropped the windows that overlap by more than 0.65.
@@ -199,8 +208,16 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
         regress_boxes : False leaves out the edge head, and an imported model's box regression.
         channels : "bgr" for an array from OpenCV.
         """
-        options = DetectOptions(threshold, min_size, max_size, overlap, exhaustive, regress_boxes)
-        return self._engine.run(image, channels, self.backbone, options)[0]
+        options = DetectOptions(
+            threshold, min_size, max_size, overlap, exhaustive, regress_boxes, recall
+        )
+        return self._find(image, channels, options)[0]
+
+    def operating_points(self, recall: float) -> dict[str, OperatingPoint]:
+        """Each class's threshold for `recall`, with the precision and recall to expect."""
+        require_number("recall", recall, 0, 1)
+        self._fitted_families()
+        return {model.name: at_recall(model, recall) for model in self.models_}
 
     def explain(self, image: ImageLike, **options: Any) -> list[Explanation]:
         """For each of `detect`'s detections, its margin term by term and its closest examples."""
@@ -209,8 +226,7 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
     def detect_and_explain(
         self, image: ImageLike, *, channels: str = "rgb", **options: Any
     ) -> tuple[Detections, list[Explanation]]:
-        chosen = DetectOptions.of(options)
-        found, evidence = self._engine.run(image, channels, self.backbone, chosen, True)
+        found, evidence = self._find(image, channels, DetectOptions.of(options), True)
         pairs = zip(found, evidence, strict=True)
         return found, [Explanation(one, self.family_of(one.labels[0]), own) for one, own in pairs]
 
@@ -233,31 +249,52 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
         labels: Iterable[Any] | None = None,
         **options: Any,
     ) -> Evaluation:
-        """AP50 and AP50:95 of each class, and its precision and recall at the threshold.
+        """Each class's AP, its precision and recall at the threshold, and why AP is lost.
 
         `options` are those of `detect`.
         """
-        threshold = DetectOptions.of(options).threshold
-        dataset = as_dataset(data, boxes, labels).in_rgb(options.pop("channels", "rgb"))
-        scores = {
-            model.name: ranking.score(model.threshold if threshold is None else threshold)
-            for model, ranking in self.rankings(dataset, **options)
-        }
+        chosen = DetectOptions.of(options)
+        dataset = as_dataset(data, boxes, labels).in_rgb(options.pop("channels", "rgb")).in_pieces()
+        scorer = Scorer(dataset, self._fitted_families(), self.classes_)
+        thresholds = thresholds_of(self.models_, chosen)
+        result = scorer.evaluation(self._find_all(dataset, options), thresholds, chosen.min_size)
         images = [sample.image for sample in dataset]
         warn_of_training_images(images, [family.trained_on for family in self.families_])
-        return Evaluation(scores)
+        return result
 
     def rankings(self, data: Dataset, **options: Any) -> list[tuple[ClassModel, Ranking]]:
         """Every detection of each class that `data` holds, and whether it is right."""
-        labels = labels_in(data, self)
-        reader = self.reading_as(data)
+        scorer = Scorer(data := data.in_pieces(), self._fitted_families(), self.classes_)
+        return scorer.rankings(self._find_all(data, options))
+
+    def _find_all(self, data: Dataset, options: dict[str, Any]) -> list[Detections]:
+        """Whatever their scores, wherever the labels speak."""
+        images, lowest = [sample.image for sample in data], {"threshold": 0, "recall": None}
         with showing_progress(self.verbose):
-            results = reader.detect_many(
-                [sample.image for sample in data], **options | {"threshold": 0}
-            )
+            results = self.reading_as(data).detect_many(images, **options | lowest)
             pairs = zip(track(results, "detecting", len(data)), data, strict=True)
-            found = [own[sample.covers(own.boxes)] for own, sample in pairs]
-        return [(model, Ranking.of_class(found, truths, model.name)) for model, truths in labels]
+            return [own[sample.covers(own.boxes)] for own, sample in pairs]
+
+    def _find(
+        self, image: ImageLike, channels: str, options: DetectOptions, keep_evidence: bool = False
+    ) -> Result:
+        families, thresholds = self._fitted_families(), None
+        if options.is_by_class:
+            thresholds = thresholds_of(self.models_, options)
+            options = replace(options, threshold=min(thresholds.values()), recall=None)
+        if huge := as_huge(image):
+            with showing_progress(self.verbose):
+                found, evidence = search_in_windows(
+                    families, huge, self.backbone, options, keep_evidence
+                )
+        else:
+            found, evidence = self._engine.run(
+                image, channels, self.backbone, options, keep_evidence
+            )
+        if thresholds:
+            kept = np.flatnonzero(found.reaching(thresholds))
+            found, evidence = found[kept], evidence and [evidence[i] for i in kept]
+        return replace(found, classes=tuple(self.classes_)), evidence
 
     def reading_as(self, data: Dataset) -> Self:
         """This detector, or a copy that takes the channel and page that `data` was loaded with."""
@@ -314,32 +351,3 @@ def as_dataset(
             "give either a data set from pw.load_dataset, or images and their boxes"
         )
     return data if boxes is None else Dataset.of(data, boxes, labels)
-
-
-def labels_in(data: Dataset, detector: Detector) -> list[tuple[ClassModel, list[Truth]]]:
-    """Each class that can be scored, with its boxes in each image."""
-    detector._fitted_families()
-    models, scored = detector.models_, []
-    present = sorted({label for sample in data for label in sample.labels[~sample.ignored]})
-    pairs = [(model, model.name) for model in models if model.name in present]
-    if not pairs and len(models) == len(present) == 1:
-        warn(f"the model's class {models[0].name!r} is scored against the boxes of {present[0]!r}")
-        pairs = [(models[0], present[0])]
-    if not pairs:
-        raise PartwiseError(
-            f"{data.source}: has no boxes of {listing(model.name for model in models)}, which the "
-            f"model finds; its classes are {listing(present) or 'none'}"
-        )
-    if len(pairs) < len(models):
-        absent = [model.name for model in models if model.name not in present]
-        warn(f"{data.source} has no boxes of {listing(absent)}, so they are not scored")
-    for model, label in pairs:
-        point_size = detector.family_of(model.name).point_size
-        truths = [Truth.of(sample, [label], point_size) for sample in data]
-        scored.append((model, truths))
-        if are_dots(np.vstack([truth.objects for truth in truths])).mean() > 0.5:
-            raise PartwiseError(
-                f"{data.source}: marks {label!r} by dots, and the model does not know their size; "
-                "give --point-size PX"
-            )
-    return scored

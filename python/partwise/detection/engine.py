@@ -2,19 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from partwise import _core
-from partwise._util.arrays import Array, Floats, Frame
+from partwise._util.arrays import Array, Floats, Frame, Size
 from partwise.backbones.backbone import Networks
 from partwise.backbones.maps import backbone_maps
 from partwise.detection.detections import Detections
 from partwise.detection.options import DetectOptions
 from partwise.errors import PartwiseError, warn
-from partwise.images.pixels import ImageLike, is_grey, read_pixels
+from partwise.images.pixels import ImageLike, is_blank, is_grey, read_pixels
 from partwise.models.types import Family
+
+Result = tuple[Detections, list[Floats]]
+"""The detections and, if it was asked for, the evidence for each."""
+
+
+class Place(NamedTuple):
+    """Of a window in a huge image."""
+
+    corner: tuple[int, ...]
+    whole: Size
+    area: Array
+    """The part of the whole to search."""
+    full_size: bool
 
 
 class Engine:
@@ -33,14 +46,16 @@ class Engine:
         backbone: Any,
         options: DetectOptions,
         keep_evidence: bool = False,
-    ) -> tuple[Detections, list[Floats]]:
-        """The detections and, if it was asked for, the evidence for each."""
+        place: Place | None = None,
+    ) -> Result:
         # Groups share the pixels, and a network's pass, wherever they can.
         pixels, results = {}, []
         frames: dict[int, Frame] = {}
         for index, (families, core) in enumerate(self._groups):
             if (reading := families[0].reading) not in pixels:
                 pixels[reading] = read_pixels(image, channels, reading)
+            if place and is_blank(pixels[reading]):
+                continue
             if any(one.needs_colour for one in families) and is_grey(pixels[reading]):
                 warn(
                     "the model needs colour, and may miss objects in grey images; train it on some"
@@ -49,17 +64,11 @@ class Engine:
                 frames |= self._through_backbone(families[0], pixels[reading], backbone)
             frame = frames.pop(index, pixels[reading])
             try:
-                columns, evidence = core.detect(frame, options, keep_evidence)
+                found, evidence = _detect(core, families, frame, options, keep_evidence, place)
             except ValueError as error:
                 raise PartwiseError(str(error)) from None
-            columns["labels"] = np.concatenate([one.names for one in families])[columns["labels"]]
-            results.append((Detections(**columns, reading=reading), evidence))
-        if len(results) == 1:
-            return results[0]
-        found = Detections.join([own for own, _ in results])
-        evidence = [vector for _, own in results for vector in own]
-        order = np.argsort(-found.scores, kind="stable")
-        return found[order], evidence and [evidence[i] for i in order]
+            results.append((found, evidence))
+        return best_first(results or [(Detections.none(reading), [])])
 
     def _through_backbone(self, family: Family, pixels: Array, backbone: Any) -> dict[int, Frame]:
         """For each group, by its index, that shares the family's passes through the network."""
@@ -81,6 +90,39 @@ class Engine:
         size = upright.shape[1], upright.shape[0]
         maps = zip(*(backbone_maps(network, own, embeddings, size) for own in rotated), strict=True)
         return {index: (pixels, *own) for index, own in zip(sharing, maps, strict=True)}
+
+
+def _detect(
+    core: _core.Detector,
+    families: list[Family],
+    frame: Frame,
+    options: DetectOptions,
+    keep_evidence: bool,
+    place: Place | None,
+) -> Result:
+    first = families[0]
+    # Told where a window lies, the core gives it the very cells that the whole image would have.
+    if (
+        aligned := place
+        if place and place.full_size and first.rotations == 1 and not first.embedding
+        else None
+    ):
+        piece, area = (*aligned.corner, *aligned.whole), aligned.area.tolist()
+        columns, evidence = core.detect(frame, options, keep_evidence, None, piece, area)
+    else:
+        columns, evidence = core.detect(frame, options, keep_evidence)
+    columns["labels"] = np.concatenate([one.names for one in families])[columns["labels"]]
+    found = Detections(**columns, reading=first.reading, classes=())
+    return found.moved(lambda boxes: boxes - aligned.corner * 2) if aligned else found, evidence
+
+
+def best_first(results: Sequence[Result]) -> Result:
+    if len(results) == 1:
+        return results[0]
+    found = Detections.join([own for own, _ in results])
+    evidence = [vector for _, own in results for vector in own]
+    order = np.argsort(-found.scores, kind="stable")
+    return found[order], evidence and [evidence[i] for i in order]
 
 
 def _pass_of(family: Family) -> tuple[object, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,16 @@ from partwise.models.types import ClassScore
 
 OVERLAPS = tuple(np.linspace(0.5, 0.95, 10).tolist())
 HIT, FALSE_ALARM, IGNORED = 1, 0, -1
+_COLUMNS = [
+    (" AP50", "", 3),
+    ("AP50:95", "", 3),
+    ("precision", "", 3),
+    ("recall", "", 3),
+    ("objects", "", 0),
+    ("count error", "", 2),
+    ("count bias", "+", 2),
+]
+_MISTAKES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +59,14 @@ def judge(boxes: Array, truth: Truth, overlaps: Sequence[float] = OVERLAPS) -> A
     """Boxes x overlaps of HIT, FALSE_ALARM or IGNORED."""
     outcomes = np.append(np.where(truth.ignored, IGNORED, HIT), FALSE_ALARM).astype(np.int8)
     return outcomes[np.column_stack([match(boxes, truth, overlap) for overlap in overlaps])]
+
+
+def average_precision(hits: Array, objects: int) -> float:
+    """Of detections that come best first."""
+    found = np.cumsum(hits)
+    precision = np.maximum.accumulate((found / np.arange(1, len(found) + 1))[::-1])[::-1]
+    reached = np.searchsorted(found / max(objects, 1), np.linspace(0, 1, 101))
+    return float(np.append(precision, 0)[reached].mean())
 
 
 @dataclass(frozen=True)
@@ -97,10 +115,7 @@ class Ranking:
 
     def average_precision(self, overlap: int = 0) -> float:
         outcomes = self.outcomes[:, overlap]
-        found = np.cumsum(outcomes[outcomes != IGNORED])
-        precision = np.maximum.accumulate((found / np.arange(1, len(found) + 1))[::-1])[::-1]
-        reached = np.searchsorted(found / max(self.objects, 1), np.linspace(0, 1, 101))
-        return float(np.append(precision, 0)[reached].mean())
+        return average_precision(outcomes[outcomes != IGNORED], self.objects)
 
     def f1_scores(self) -> Array:
         """With the threshold just below each judged detection in turn."""
@@ -128,6 +143,10 @@ class Evaluation:
     """Scores by class. Printing it gives a table."""
 
     classes: dict[str, ClassScore]
+    taken_for: dict[tuple[str | None, str | None], int] = field(default_factory=dict, repr=False)
+    """How often each class was taken for each, at the thresholds. None is the background."""
+    advice: list[str] = field(default_factory=list)
+    """The largest cause of lost AP50 and what to do about it, in one or two lines."""
 
     @property
     def per_class(self) -> dict[str, float]:
@@ -143,6 +162,26 @@ class Evaluation:
         """AP50:95. It is NaN for the validation of a model that did not record it."""
         return self._mean(math.nan if s.ap is None else s.ap for s in self.classes.values())
 
+    @property
+    def confusions(self) -> list[tuple[str | None, str | None, int]]:
+        """The true label, the predicted one and the count of each mistake, commonest first.
+
+        A miss is predicted as None, and a false alarm's true label is None.
+        """
+        return [(true, given, n) for (true, given), n in self.taken_for.items() if true != given]
+
+    def matrix(self) -> tuple[list[str | None], Array]:
+        """The labels, with None last, and the counts of true x predicted."""
+        seen = (label for pair in self.taken_for for label in pair if label is not None)
+        labels = [*dict.fromkeys([*self.classes, *seen]), None]
+        return labels, np.array([[self.taken_for.get((a, b), 0) for b in labels] for a in labels])
+
+    @property
+    def losses(self) -> dict[str, float]:
+        """What AP50 would gain if each cause of errors were mended, and no other."""
+        known = [asdict(score.losses) for score in self.classes.values() if score.losses]
+        return {cause: self._mean(own[cause] for own in known) for cause in next(iter(known), ())}
+
     def _mean(self, values: Iterable[float]) -> float:
         return math.fsum(values) / len(self.classes) if self.classes else math.nan
 
@@ -151,18 +190,49 @@ class Evaluation:
             column: {name: getattr(score, column) for name, score in self.classes.items()}
             for column in ("precision", "recall", "objects", "count_error", "count_bias")
         }
-        return {"ap50": self.ap50, "ap": self.ap, "per_class": self.per_class, **columns}
+        return {
+            "ap50": self.ap50,
+            "ap": self.ap,
+            "per_class": self.per_class,
+            "ap_per_class": {name: score.ap for name, score in self.classes.items()},
+            **columns,
+            "confusions": confusion_records(self.confusions),
+            "losses": self.losses,
+            "advice": self.advice,
+        }
 
     def __str__(self) -> str:
         if not self.classes:
             return "no figures, as the images show no background"
         width = max(5, *map(len, self.classes))
-        lines = [f"{'class':{width}}   AP50  precision  recall  objects  count error"]
+
+        def row(name: str, *values: float | None) -> str:
+            cells = (
+                " " * len(title)
+                if value is None or math.isnan(value)
+                else f"{value:{sign}{len(title)}.{digits}f}"
+                for value, (title, sign, digits) in zip(values, _COLUMNS, strict=False)
+            )
+            return "  ".join([f"{name:{width}}", *cells]).rstrip()
+
+        lines = ["  ".join([f"{'class':{width}}", *(title for title, _, _ in _COLUMNS)])]
         lines += [
-            f"{name:{width}}  {s.ap50:.3f}  {s.precision:9.3f}  {s.recall:6.3f}  {s.objects:7}"
-            + ("" if s.count_error is None else f"  {s.count_error:11.2f}")
+            row(name, s.ap50, s.ap, s.precision, s.recall, s.objects, s.count_error, s.count_bias)
             for name, s in self.classes.items()
         ]
         if len(self.classes) > 1:
-            lines.append(f"{'mean':{width}}  {self.ap50:.3f}")
+            lines.append(row("mean", self.ap50, self.ap))
+        if confusions := self.confusions:
+            lines += ["", "Commonest mistakes:"]
+            lines += [
+                f"{n:7}  {_mistake(true, given)}" for true, given, n in confusions[:_MISTAKES]
+            ]
         return "\n".join(lines)
+
+
+def _mistake(true: str | None, given: str | None) -> str:
+    return f"{true} missed" if given is None else f"{true or 'background'} taken for {given}"
+
+
+def confusion_records(confusions: Iterable[tuple[Any, Any, int]]) -> list[dict[str, Any]]:
+    return [{"label": true, "predicted": given, "count": n} for true, given, n in confusions]

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,14 @@ import numpy as np
 
 from partwise._util.arrays import Array
 from partwise.errors import PartwiseError, needing_extra, require_whole
-from partwise.images.raster import MAX_PIXELS, Header, Raster, require_within_limits
+from partwise.images.raster import (
+    MAX_PIXELS,
+    Header,
+    Raster,
+    is_within_limits,
+    require_within_limits,
+)
+from partwise.images.windows import Window
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -20,6 +28,8 @@ _EXIF_ORIENTATION = 0x0112
 
 
 def read_header(image: Any) -> Header:
+    if isinstance(image, Window):
+        return replace(read_header(image.path), stored_size=image.size, tiled=False)
     with _explaining_errors(image):
         if _is_tiff(image):
             from partwise.images.tiff import tiff_header
@@ -32,6 +42,10 @@ def read_header(image: Any) -> Header:
 def decode(image: Any, page: int | None, channel: int | None, as_stored: bool = False) -> Raster:
     """`channel` only tells how to take a stack. `as_stored` applies no palette or inversion."""
     with _explaining_errors(image):
+        if isinstance(image, Window):
+            from partwise.images.tiff import read_tiff_window
+
+            return read_tiff_window(image, page, channel)
         if _is_tiff(image):
             from partwise.images.tiff import read_tiff
 
@@ -45,6 +59,15 @@ def decode(image: Any, page: int | None, channel: int | None, as_stored: bool = 
             if picture is not image and _is_deep_colour(picture):
                 return Raster.of(_header_of(picture).upright(_deep_colours(picture, Path(image))))
             return Raster.of(_values_of(_upright(picture), as_stored))
+
+
+def as_huge(image: object) -> Window | None:
+    """All of a tiled TIFF that is too large to read at once. Any other image gives None."""
+    if isinstance(image, str | os.PathLike) and _is_tiff(image):
+        header = read_header(image)
+        if header.tiled and not is_within_limits(*header.stored_size):
+            return Window(Path(image).absolute(), (0, 0, *header.stored_size))
+    return None
 
 
 def _is_tiff(image: Any) -> bool:
@@ -134,6 +157,7 @@ def _explaining_errors(image: Any) -> Iterator[None]:
     from PIL import UnidentifiedImageError
     from PIL.Image import DecompressionBombError
 
+    image = image.path if isinstance(image, Window) else image
     subject = image if isinstance(image, str | os.PathLike) else "an image"
     try:
         yield

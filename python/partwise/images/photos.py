@@ -9,7 +9,9 @@ import numpy as np
 
 from partwise._util.arrays import Array
 from partwise.errors import warn
-from partwise.images.pixels import ImageLike, path_of, read_pixels
+from partwise.images.decoding import as_huge
+from partwise.images.pixels import ImageLike, file_of, path_of, read_pixels
+from partwise.images.windows import Window
 
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9A-Za-z]+(\.\w+)?")
 
@@ -28,12 +30,17 @@ def number_in_order(keys: Sequence[Hashable]) -> Array:
 
 def short_name(image: object, index: int) -> str:
     """What a model keeps of where a training image came from."""
-    return Path(path_of(image)).name or f"image {index}"
+    return Path(file_of(image)).name or f"image {index}"
 
 
 def fingerprint(image: ImageLike) -> int:
     if original := original_of(image):
         content = original.encode(errors="replace")
+    elif window := image if isinstance(image, Window) else as_huge(image):
+        with window.path.open("rb") as file:  # A huge file is known by its length and its start.
+            content = repr((window.bounds, window.path.stat().st_size)).encode() + file.read(
+                1 << 20
+            )
     elif (path := path_of(image)) and Path(path).is_file():
         content = Path(path).read_bytes()
     else:

@@ -4,7 +4,8 @@ import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
@@ -14,11 +15,12 @@ from partwise._util.files import PathLike
 from partwise.errors import PartwiseError, require_choice, require_whole, warn
 from partwise.images import decoding
 from partwise.images.raster import Raster, require_within_limits
+from partwise.images.windows import Window
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-ImageLike: TypeAlias = Union[PathLike, "Image", Array, "Deferred"]
+ImageLike: TypeAlias = Union[PathLike, "Image", Array, "Deferred", Window]
 _HOT_PIXELS = 1e-4
 _MOSTLY_OUTSIDE = 0.95
 
@@ -79,6 +81,11 @@ def read_pixels(image: ImageLike, channels: str = "rgb", reading: ReadOptions = 
     pixels = values if values.dtype.char == "B" else _in_levels(image, values, reading)
     if alpha is None:
         return pixels
+    if values.dtype.char == alpha.dtype.char == "B" and not premultiplied:
+        hidden = np.multiply(~pixels, alpha, dtype=np.uint16)  # Floats would take far longer.
+        hidden += 127
+        hidden //= 255
+        return ~hidden.astype(np.uint8)
     opacity = (alpha / np.float32(_opaque(alpha))).astype(np.float32, copy=False).clip(0, 1)
     blended = np.minimum((pixels if premultiplied else pixels * opacity) + 255 * (1 - opacity), 255)
     return np.rint(blended).astype(np.uint8) if values.dtype.char == "B" else blended
@@ -122,6 +129,10 @@ def is_grey(pixels: Array) -> bool:
     """Judged by a few thousand pixels, with room for a JPEG's rounding."""
     sample = pixels[:: 1 + len(pixels) // 48, :: 1 + pixels.shape[1] // 48].astype(np.int16)
     return bool(np.abs(sample[..., 1:] - sample[..., :1]).max(initial=0) <= 3)
+
+
+def is_blank(pixels: Array) -> bool:
+    return all((pixels[::step] == pixels[0, 0]).all() for step in (64, 1))
 
 
 def value_range(values: Array) -> tuple[float, float] | None:
@@ -168,6 +179,8 @@ def _black_and_white(image: ImageLike, values: Array, reading: ReadOptions) -> t
     elif kind == "u" and values.dtype.itemsize == 2:
         return 0, 65535
     elif not in_memory:  # Its type's range would leave it blank.
+        if isinstance(image, Window):
+            return _range_of_huge(image.path, image.path.stat().st_mtime_ns, reading)
         return value_range(values) or (0, 1)
     if kind != "f":
         raise _wrong_type(image, values)
@@ -175,6 +188,18 @@ def _black_and_white(image: ImageLike, values: Array, reading: ReadOptions) -> t
         f"an image holds floats from {values.min()} to {values.max()}, but they must be within "
         "0..1, with no NaN"
     )
+
+
+@lru_cache(4)
+def _range_of_huge(path: Path, _changed: int, reading: ReadOptions) -> tuple[float, float]:
+    """One for all its windows."""
+    return value_range(read_raster(overview(path, 2048), "rgb", reading).values) or (0, 1)
+
+
+def overview(image: ImageLike, side: int) -> ImageLike:
+    """A huge image, reduced until it has at most the area of a square of `side`; or any other."""
+    huge = decoding.as_huge(image)
+    return huge.reduced_to(side) if huge else image
 
 
 def _warn_if_outside(values: Array, reading: ReadOptions) -> None:
@@ -235,5 +260,10 @@ def path_of(image: object) -> str:
     return os.fspath(image) if isinstance(image, str | os.PathLike) else ""
 
 
+def file_of(image: object) -> str:
+    """The same, or the file that a window is of."""
+    return path_of(image.path if isinstance(image, Window) else image)
+
+
 def _subject(image: ImageLike) -> str:
-    return path_of(image) or "an image"
+    return file_of(image) or "an image"

@@ -10,6 +10,8 @@ from partwise.errors import PartwiseError
 
 MAX_PIXELS = 170_000_000
 MAX_SIDE = 131_072
+"""These two are of an image that is read at once."""
+MAX_TILED_SIDE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Header:
     """Whether its values are other than unsigned bytes."""
     resolution: tuple[float, float] | None = None
     """Pixels in one of the units that ImageJ measures this image in."""
+    tiled: bool = False
+    """Whether any window of it can be read without the rest."""
 
     @property
     def steps(self) -> tuple[bool, bool, bool]:
@@ -63,9 +67,13 @@ def reoriented(values: Array, swap: bool, flip_x: bool, flip_y: bool) -> Array:
     return values[:: -1 if flip_y else 1, :: -1 if flip_x else 1]
 
 
+def is_within_limits(width: int, height: int) -> bool:
+    return width * height <= MAX_PIXELS and max(width, height) <= MAX_SIDE
+
+
 def require_within_limits(subject: object, width: int, height: int) -> None:
-    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+    if not is_within_limits(width, height):
         raise PartwiseError(
             f"{subject}: has over {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side; "
-            "cut it into pieces"
+            "a detector can search it as a tiled TIFF, such as gdal_translate -co TILED=YES writes"
         )

@@ -6,14 +6,16 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 import numpy as np
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from partwise._util.arrays import Array
 from partwise._util.files import PathLike
-from partwise.errors import require_whole, warn
-from partwise.images.raster import Header, Raster, require_within_limits
+from partwise.errors import PartwiseError, require_whole, warn
+from partwise.images.raster import MAX_TILED_SIDE, Header, Raster, require_within_limits
+from partwise.images.windows import Window
 
 _MOST_CHANNELS = 8
+_LARGEST_TILE = 4096**2
 _PLAIN_VALUES = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
@@ -45,7 +47,25 @@ def read_tiff(
             planes = [_read_page(tiff, one) for one in pages]
             values = planes[0] if len(planes) == 1 else np.dstack(planes)
         values = header.upright(values if as_stored else _interpreted(values, first))
-        return _colours_and_alpha(values, first) if channel is None else Raster(values)
+        return _colours_and_alpha(values, first, channel)
+
+
+def read_tiff_window(window: Window, page: int | None, channel: int | None) -> Raster:
+    with TiffFile(window.path) as tiff:
+        series = _series(tiff)
+        first = series[0].keyframe
+        # GDAL turns a JPEG's colours into RGB.
+        if first.photometric not in _PLAIN_VALUES and first.compression != COMPRESSION.JPEG:
+            raise PartwiseError(
+                f"{window.path}: is too large to read in its colour space; save it in RGB or grey"
+            )
+        pages = _chosen_pages(tiff, series, window.path, page, channel)
+        stored = [one.series[one.number] for one in pages]
+        if any(one is None or one.parent is not tiff for one in stored):
+            raise PartwiseError(f"{window.path}: is too large to lie in several files; join them")
+        planes = [window.read(one.offset) for one in stored if one is not None]
+        values = planes[0] if len(planes) == 1 else np.dstack(planes)
+        return _colours_and_alpha(_interpreted(values, first), first, channel)
 
 
 def _series(tiff: TiffFile) -> list[TiffPageSeries]:
@@ -68,7 +88,9 @@ def _header(tiff: TiffFile, series: TiffPageSeries) -> Header:
     if (tiff.imagej_metadata or {}).get("unit", "pixel") not in ("pixel", "pixels"):
         resolution = first.resolution
     deep = series.dtype.char not in "B?"
-    return Header(size, int(first.tags.valueof("Orientation", 1)), deep, resolution)
+    turn = int(first.tags.valueof("Orientation", 1))
+    tiled = turn == 1 and 0 < first.tilewidth * first.tilelength <= _LARGEST_TILE
+    return Header(size, turn, deep, resolution, tiled and max(size) <= MAX_TILED_SIDE)
 
 
 def _is_bare_array(series: TiffPageSeries) -> bool:
@@ -144,7 +166,9 @@ def _interpreted(values: Array, page: TiffPage) -> Array:
     return values
 
 
-def _colours_and_alpha(values: Array, page: TiffPage) -> Raster:
+def _colours_and_alpha(values: Array, page: TiffPage, channel: int | None) -> Raster:
+    if channel is not None:
+        return Raster(values)
     count, extra = values.shape[2], page.extrasamples[:1]
     transparent = extra in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
     colours = 3 if page.photometric == PHOTOMETRIC.RGB or (count == 3 and not transparent) else 1

@@ -16,7 +16,7 @@ from partwise._util.arrays import Array
 from partwise.data.boxes import sides, window_around
 from partwise.data.sample import Sample
 from partwise.errors import PartwiseError
-from partwise.images.decoding import read_header
+from partwise.images.decoding import as_huge, read_header
 from partwise.labelling.guards import Guard
 from partwise.labelling.learner import LEAST_BOXES, Learner, has_levelled_off
 from partwise.labelling.marks import ImageLabels
@@ -64,6 +64,8 @@ class Service:
                     "finished": len(finished) - finished.count(None),
                 },
             )
+        if number is not None and "box" in request.args:
+            self.suggester.look_at(self._name(number), _box_in_query().reshape(2, 2).mean(axis=0))
         own = {} if number is None else self._stamp(self._name(number))
         return (
             self._summary[1]
@@ -73,6 +75,7 @@ class Service:
                 "least_boxes": LEAST_BOXES,
                 "state": learner.state,
                 "rounds": learner.rounds,
+                "choosing": self.suggester.is_choosing,
                 "backbone": learner.backbone,
                 "notice": learner.failure or learner.notice,
                 "file": self.store.path.name,
@@ -101,6 +104,7 @@ class Service:
             "name": name,
             "size": header.upright_size,
             "tile": _TILE,
+            "huge": as_huge(self.images[name]) is not None,
             "contrast": _DEEP_CONTRAST if header.deep else 0,
             "contrasts": len(BURNT_OUT),
             "finished": own.finished,

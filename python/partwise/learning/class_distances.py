@@ -56,7 +56,7 @@ class Exemplars:
 
         count = len(self.references)
         blocks = map_in_order(block, range(count)) if count > 1 else [block(0)]
-        return np.stack(list(track(blocks, "distances", count)), axis=1)
+        return np.stack(list(track(blocks, "distances", count, 0.4)), axis=1)
 
 
 def fit_exemplars(

@@ -57,7 +57,7 @@ def fit_scene_embedding(
     order, cache = rng.permutation(len(images)), DiskCache()
     count = min(len(order), _SAMPLED_IMAGES)
     results = map_in_order(lambda i: network(squeezed(network, images[i], side)), order)
-    results = track(results, "backbone", len(images))
+    results = track(results, "backbone", len(images), 0.6)
     waiting, rows = [], []
     for _ in range(count):
         tokens = next(results)

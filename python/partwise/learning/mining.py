@@ -8,7 +8,7 @@ import numpy as np
 from partwise import _core
 from partwise._util.arrays import Array, Floats
 from partwise._util.threads import map_in_order
-from partwise.learning.svm import FOLDS, fit_svm
+from partwise.learning.svm import WITHOUT_EACH_FOLD, fit_svm
 from partwise.models.types import KernelModel, Projection, Quantised
 
 _BATCH = 2048
@@ -67,8 +67,9 @@ def fit_with_mining(
     folds: Array,
     cost: float,
     options: MiningOptions,
+    lessons: Array = WITHOUT_EACH_FOLD,
 ) -> tuple[Array, Floats]:
-    """The working set, and its weights without each fold and then with all.
+    """The working set, and its weights for each row of `lessons`, which flags the folds to use.
 
     `positives` and `negatives` are indices, the negatives in random order.
     """
@@ -91,8 +92,12 @@ def fit_with_mining(
     gram = kernel.gram(members)
     whole = fit_svm(gram, positive[members], costs[members], weights[members]).coefficients
 
-    def without(fold: int) -> Floats:
-        fold_costs = costs[members] * (folds[members] != fold)
-        return fit_svm(gram, positive[members], fold_costs, whole).coefficients
+    def learn(used: Array) -> Floats:
+        fold_costs = costs[members] * used[folds[members]]
+        return (
+            whole
+            if used.all()
+            else fit_svm(gram, positive[members], fold_costs, whole).coefficients
+        )
 
-    return members, np.array([*map_in_order(without, range(FOLDS)), whole])
+    return members, np.array(list(map_in_order(learn, lessons)))

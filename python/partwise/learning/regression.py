@@ -1,5 +1,7 @@
 """Kernel ridge regression on many examples, of which only some become support vectors."""
 
+from itertools import compress
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.linalg.blas import ssyrk
@@ -7,7 +9,7 @@ from scipy.linalg.blas import ssyrk
 from partwise._util.arrays import Array, Floats
 from partwise._util.threads import map_in_order
 from partwise.learning.mining import ExampleKernel
-from partwise.learning.svm import FOLDS
+from partwise.learning.svm import FOLDS, WITHOUT_EACH_FOLD
 
 _BATCH = 1024
 
@@ -19,8 +21,9 @@ def fit_ridge(
     targets: Array,
     folds: Array,
     ridge: float,
+    lessons: Array = WITHOUT_EACH_FOLD,
 ) -> Floats:
-    """Outputs x centres of weights, without each fold and then with all (the Nystrom method).
+    """Outputs x centres of weights, from the folds of each of `lessons` (the Nystrom method).
 
     `examples` and `centres` are indices, and `targets` and `folds` belong to the examples. As for
     the SVM, the sum of an output's weights is its intercept.
@@ -48,13 +51,13 @@ def fit_ridge(
 
     by_fold = list(map_in_order(sums, range(FOLDS)))
 
-    def without(fold: int) -> Floats:
+    def learn(used: Array) -> Floats:
         squares = np.eye(count, dtype=np.float32, order="F") * np.float32(ridge)
-        others = [own for number, own in enumerate(by_fold) if number != fold]
+        others = list(compress(by_fold, used))
         for own, _ in others:
             squares += own
         factor = cho_factor(squares, overwrite_a=True, check_finite=False)
         weights = cho_solve(factor, sum(products for _, products in others), check_finite=False)
         return solve_triangular(root, weights, "T", lower=True, check_finite=False).T
 
-    return np.array(list(map_in_order(without, range(FOLDS + 1))))
+    return np.array(list(map_in_order(learn, lessons)))

@@ -10,6 +10,8 @@ from partwise._util.arrays import Array, Floats
 from partwise.errors import warn
 
 FOLDS = 5
+WITHOUT_EACH_FOLD = ~np.eye(FOLDS + 1, FOLDS, dtype=bool)
+"""Machines x the folds that each learns from. The last learns from all."""
 
 
 @dataclass(frozen=True)

@@ -217,6 +217,19 @@ class Suppression:
 
 
 @dataclass(frozen=True)
+class Losses:
+    """Of AP50, by cause."""
+
+    never_proposed: float
+    too_small: float
+    wrong_class: float
+    loose_box: float
+    duplicate: float
+    background: float
+    unlabelled: float
+
+
+@dataclass(frozen=True)
 class ClassScore:
     """How well one class was found. Precision and recall are at the default threshold."""
 
@@ -230,6 +243,9 @@ class ClassScore:
     """The same with its sign."""
     ap: float | None = None
     """AP50:95, the mean over the overlaps 0.5, 0.55, ... 0.95."""
+    losses: Losses | None = None
+    needed_size: float | None = None
+    """If objects were too small to be found: a `min_size` that reaches most of them."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -244,6 +260,8 @@ class ClassModel:
     """Out of fold, for a model that was trained here."""
     validation_ranking: Array | None = None
     """The best detections out of fold: each one's score, and 1 for a hit."""
+    learning_curve: tuple[float, float, float] | None = None
+    """AP50 out of fold, of a kernel that learned from a quarter, half and all of the images."""
 
     def __post_init__(self) -> None:
         require_number("threshold", self.threshold, 0, 1)

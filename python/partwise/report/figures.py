@@ -143,7 +143,7 @@ def _class_of(detector: Detector, label: str | None) -> ClassModel:
 
 
 def _review_of(detector: Detector, data: Dataset, model: ClassModel, options: Any) -> Review:
-    reviews = {own.model.name: own for own in review(detector, data, **options)}
+    reviews = {own.model.name: own for own in review(detector, data, **options).classes}
     require_classes(data.source, [model.name], reviews)
     return reviews[model.name]
 

@@ -30,7 +30,7 @@ def html_of(_: object) -> str | None:
 @html_of.register
 def _dataset(data: Dataset) -> str:
     sizes, pictures = box_sizes(data), []
-    nothing = Detections.of_whole_image((1, 1), "", 0, data.reading)[:0]
+    nothing = Detections.none(data.reading)
     for sample in [sample for sample in data if len(sample.boxes)][:_PICTURES]:
         with suppress(PartwiseError):
             pictures.append(crop_of_case(Case(sample.image, "", nothing, sample.boxes), 160))

@@ -12,15 +12,23 @@ from partwise._util.files import PathLike, replacing
 from partwise._util.threads import map_in_order
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
+from partwise.detection.advice import TITLES
 from partwise.detection.detector import Detector, as_dataset
 from partwise.errors import PartwiseError, shown
 from partwise.images.photos import fingerprint, short_name, warn_of_training_images
 from partwise.images.pixels import ImageLike
 from partwise.models.types import ClassModel, Family
 from partwise.report import figures
-from partwise.report.pictures import crop, crop_of_case, data_uri, hog_picture, thumbnail
+from partwise.report.pictures import (
+    crop,
+    crop_of_case,
+    data_uri,
+    hog_picture,
+    thumbnail,
+    whole_picture,
+)
 from partwise.report.rendering import render
-from partwise.report.review import KINDS, Case, Review, review
+from partwise.report.review import KINDS, Case, Review, WholeImage, review
 
 _MISTAKES = 12
 _REASONS = 3
@@ -46,7 +54,7 @@ def write_report(
         boxes = None if data is None else as_dataset(data).in_rgb(channels)
         training = training.in_rgb(channels) if isinstance(training, Dataset) else training
         page = render(
-            "detector", title=title, data=data, classes=_classes(model, boxes, training, options)
+            "detector", title=title, data=data, **_detector(model, boxes, training, options)
         )
     elif not hasattr(model, "common_"):
         raise PartwiseError(f"model is {shown(model)}, but must be a fitted detector or classifier")
@@ -76,14 +84,16 @@ def _lookup(training: Dataset | LabelledImages | None) -> Lookup:
     return find
 
 
-def _classes(
+def _detector(
     detector: Detector, data: Dataset | None, training: Any, options: dict[str, Any]
-) -> list[dict[str, Any]]:
-    reviews = {}
+) -> dict[str, Any]:
+    reviews, evaluation, worst = {}, detector.validation_, list[WholeImage]()
     if data is not None:
         detector = detector.reading_as(data)
-        reviews = {own.model.name: own for own in review(detector, data, **options)}
-        warn_of_training_images(_images_of(data), [one.trained_on for one in detector.families_])
+        evaluation, reviewed, worst = review(detector, data, **options)
+        reviews = {own.model.name: own for own in reviewed}
+        images = _images_of(data.in_pieces())
+        warn_of_training_images(images, [one.trained_on for one in detector.families_])
     pages = {}
     for family in detector.families_:
         filters = [data_uri(one) for one in figures.components(detector, family.names[0])]
@@ -94,7 +104,12 @@ def _classes(
             }
             if model.name in reviews:
                 pages[model.name] |= _results(reviews[model.name], family, training)
-    return [pages[name] for name in detector.classes_]
+    return {
+        "classes": [pages[name] for name in detector.classes_],
+        "evaluation": evaluation,
+        "causes": TITLES,
+        "worst": [(one, data_uri(whole_picture(one))) for one in worst],
+    }
 
 
 def _learned(detector: Detector, model: ClassModel) -> dict[str, Any]:
@@ -130,7 +145,7 @@ def _results(own: Review, family: Family, training: Any) -> dict[str, Any]:
 
 def _classifier(model: Any, data: Any, training: Any) -> dict[str, Any]:
     evaluation = model.validation_ if data is None else model.evaluate(data)
-    content = {"model": model, "evaluation": evaluation, "matrix": evaluation.matrix()}
+    content = {"model": model, "evaluation": evaluation}
     if data is None:
         return content
     wrong = np.flatnonzero(evaluation.truth != evaluation.predicted)

@@ -8,11 +8,15 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from partwise._util.arrays import Array
+from partwise.data.boxes import window_around
+from partwise.detection.drawing import brightened
+from partwise.images.decoding import as_huge
 from partwise.images.pixels import PLAIN, ImageLike, ReadOptions, to_picture
-from partwise.report.review import Case
+from partwise.report.review import Case, WholeImage
 
 _GLYPH = 24
 _TRUTH, _FOUND, _PART = (60, 230, 120), (255, 196, 0), (0, 200, 255)
+_WRONG = (255, 60, 60)
 
 
 def hog_picture(weights: Array) -> Array:
@@ -37,6 +41,22 @@ def crop_of_case(case: Case, side: int = 320) -> Image.Image:
     return crop(case.image, around, side, found.reading, outlines)
 
 
+def whole_picture(whole: WholeImage, side: int = 720) -> Image.Image:
+    """Hits in thin yellow, false alarms in red, and misses in green."""
+    picture = brightened(whole.found.reading.of(whole.image))
+    scale = side / max(picture.size)
+    picture = picture.resize(tuple(max(round(scale * own), 1) for own in picture.size))  # type: ignore[arg-type]
+    canvas, boxes = ImageDraw.Draw(picture), whole.found.boxes
+    for own, colour, width in (
+        (boxes[whole.hits], _FOUND, 1),
+        (whole.missed, _TRUTH, 2),
+        (boxes[~whole.hits], _WRONG, 2),
+    ):
+        for box in own * scale:
+            canvas.rectangle(box.tolist(), outline=colour, width=width)
+    return picture
+
+
 def crop(
     image: ImageLike,
     box: Array,
@@ -45,6 +65,9 @@ def crop(
     outlines: Sequence[tuple[Array, tuple[int, ...], int]] = (),
 ) -> Image.Image:
     """A square around `box`."""
+    if whole := as_huge(image):
+        image = window = whole.part(window_around(box, 16, 1.2, whole.size)).reduced_to(4 * side)
+        box, outlines = window.from_file(box), [(window.from_file(b), c, w) for b, c, w in outlines]
     centre, reach = (box[:2] + box[2:]) / 2, max(0.58 * (box[2:] - box[:2]).max(), 8)
     corner, scale = np.tile(centre - reach, 2), side / (2 * reach)
     picture = to_picture(reading.of(image))

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from heapq import nlargest
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +14,12 @@ from partwise._util.threads import map_in_order
 from partwise.data.dataset import Dataset
 from partwise.data.sample import Sample
 from partwise.detection.detections import Detections
-from partwise.detection.detector import Detector, labels_in
-from partwise.detection.evaluation import Ranking, Truth, match
+from partwise.detection.detector import Detector
+from partwise.detection.evaluation import Evaluation, Ranking, Truth, match
 from partwise.detection.explanation import Explanation
+from partwise.detection.operating_points import thresholds_of
 from partwise.detection.options import DetectOptions
+from partwise.detection.scoring import Scorer
 from partwise.images.photos import short_name
 from partwise.images.pixels import ImageLike
 from partwise.models.types import ClassModel
@@ -28,6 +31,7 @@ KINDS = {
     "unlabelled": "Confident detections without a label",
 }
 _SHOWN = 8
+_WORST = 4
 _CONFIDENT = 0.5
 _NEAR = 0.3
 
@@ -57,14 +61,38 @@ class Review:
     counts: dict[str, int]
 
 
-def review(detector: Detector, data: Dataset, **options: Any) -> list[Review]:
-    """One for each class that `data` holds. `options` are those of `detect`."""
-    detector, chosen = detector.reading_as(data), DetectOptions.of(options).threshold
-    pairs, found = labels_in(data, detector), []
-    thresholds = [model.threshold if chosen is None else chosen for model, _ in pairs]
+@dataclass(frozen=True, eq=False)
+class WholeImage:
+    image: ImageLike
+    name: str
+    found: Detections
+    hits: Array
+    """Whether each detection is one."""
+    missed: Array
+    """Boxes."""
+
+    @property
+    def mistakes(self) -> int:
+        return int((~self.hits).sum()) + len(self.missed)
+
+
+class Results(NamedTuple):
+    evaluation: Evaluation
+    classes: list[Review]
+    """One for each class that the data hold."""
+    worst: list[WholeImage]
+
+
+def review(detector: Detector, data: Dataset, **options: Any) -> Results:
+    """`options` are those of `detect`."""
+    detector, chosen = detector.reading_as(data), DetectOptions.of(options)
+    scorer = Scorer(data := data.in_pieces(), detector.families_, detector.classes_)
+    pairs, found = [(scorer.models[i], scorer.truths_of(i)) for i in scorer.scored], []
+    by_name = thresholds_of(detector.models_, chosen)
+    thresholds = [by_name[model.name] for model, _ in pairs]
     cases = [{kind: list[Case]() for kind in KINDS} for _ in pairs]
     counts = [Counter(dict.fromkeys(KINDS, 0)) for _ in pairs]
-    options["threshold"] = 0
+    options |= {"threshold": 0, "recall": None}
     results = map_in_order(lambda s: detector.detect_and_explain(s.image, **options), data)
     for index, (detections, explanations) in enumerate(track(results, "detecting", len(data))):
         sample = data[index]
@@ -89,12 +117,27 @@ def review(detector: Detector, data: Dataset, **options: Any) -> list[Review]:
                 # Explanations are too large to keep them all.
                 kept.sort(key=lambda case: case.score, reverse=kind != "misses")
                 del kept[_SHOWN:]
-    return [
-        Review(
-            model, thresholds[i], Ranking.of_class(found, truths, model.name), cases[i], counts[i]
-        )
-        for i, (model, truths) in enumerate(pairs)
+    reviews = [
+        Review(model, thresholds[i], ranking, cases[i], counts[i])
+        for i, (model, ranking) in enumerate(scorer.rankings(found))
     ]
+    wholes = (
+        _whole(sample, index, own[own.reaching(by_name)], [(m.name, t[index]) for m, t in pairs])
+        for index, (sample, own) in enumerate(zip(data, found, strict=True))
+    )
+    worst = [one for one in nlargest(_WORST, wholes, lambda one: one.mistakes) if one.mistakes]
+    return Results(scorer.evaluation(found, by_name, chosen.min_size), reviews, worst)
+
+
+def _whole(
+    sample: Sample, index: int, found: Detections, truths: list[tuple[str, Truth]]
+) -> WholeImage:
+    hits, missed = np.zeros(len(found), bool), []
+    for name, truth in truths:
+        matches = match(found.boxes[found.labels == name], truth)
+        hits[found.labels == name] = matches >= 0
+        missed.append(truth.boxes[np.setdiff1d(np.flatnonzero(~truth.ignored), matches)])
+    return WholeImage(sample.image, short_name(sample.image, index), found, hits, np.vstack(missed))
 
 
 def _cases(sample: Sample, truth: Truth, found: Detections, threshold: float) -> dict[str, Array]:

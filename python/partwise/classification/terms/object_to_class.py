@@ -139,7 +139,8 @@ def _coded_responses(
 ) -> tuple[Responses, Array]:
     """Only the images that set the scales are ever held as floats."""
     order, describe = rng.permutation(len(images)), bank.describe
-    results = track(map_in_order(lambda i: describe(images[i]), order), "describing", len(images))
+    results = map_in_order(lambda i: describe(images[i]), order)
+    results = track(results, "describing", len(images), 0.6)
     first = np.array([next(results) for _ in order[:_SCALER_IMAGES]])
     spread = first.std(axis=0)
     responses = Responses(

@@ -75,4 +75,4 @@ def _paths(
     if descriptors is None:
         return map_batched(layout.bins.locate, as_sets(inputs, layout.dimensions))
     paths = map_in_order(lambda image: layout.bins.locate(descriptors.describe(image)), inputs)
-    return list(track(paths, "describing", len(inputs)))
+    return list(track(paths, "describing", len(inputs), 0.35))

@@ -7,6 +7,7 @@ from partwise.data.formats import (
     dota,
     fiji,
     geojson,
+    gis,
     imglab,
     label_studio,
     labelme,
@@ -22,7 +23,7 @@ from partwise.data.formats import (
 FORMATS = {
     module.FORMAT.name: module.FORMAT
     for module in (
-        *(coco, voc, cvat, imglab, labelme, label_studio, via, createml, geojson, pascal1),
+        *(coco, voc, cvat, imglab, labelme, label_studio, via, createml, geojson, gis, pascal1),
         *(dota, fiji, roboflow_classes, yolo, tables, masks),
     )
 }

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from partwise._util.arrays import Array
 from partwise.data.doubts import Doubt
 from partwise.data.formats.parsing import start_of
 from partwise.data.formats.shapes import Corners, bounds
@@ -44,6 +45,10 @@ class Entry:
     finished: Sequence[Corners] | None = None
     rejected: Sequence[Corners] = ()
     """`Sample` explains these two."""
+    outlines: list[Array] | None = None
+    """For labels in a map's coordinates, each object's points."""
+    crs: str | None = None
+    """The system of those, if it is not that of the image."""
     objects: list[Annotation] = field(default_factory=list)
     _groups: dict[Hashable, int] = field(default_factory=dict)
 

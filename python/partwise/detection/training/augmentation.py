@@ -34,8 +34,8 @@ def make_copies(
     wanted = options.turned_objects if quarter_turns else options.objects
     count = np.clip(sources * np.clip(wanted / len(objects), *options.per_image), *options.count)
     quartiles = np.quantile(np.log2(areas(np.array([box for _, box in objects]))) / 2, [0.25, 0.75])
-    copies, variety = [], (np.ptp(quartiles) / options.variety) ** 2
-    variety = min(max(variety, options.least_variety), 1)
+    copies, spread = [], float(np.ptp(quartiles) / options.variety)
+    variety = min(max(spread**2, options.least_variety), 1)
     for number, (image, box) in enumerate(islice(cycle(objects), int(count))):
         zoom, stretch, lean = (
             variety * rng.uniform(-1, 1, 3) * (options.octaves, options.stretch, options.lean)

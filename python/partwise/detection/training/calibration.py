@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -10,13 +11,15 @@ from scipy.special import expit
 from partwise import _core
 from partwise._util.arrays import Array, Columns
 from partwise.detection.evaluation import OVERLAPS, Ranking, Truth
+from partwise.detection.losses import Scene, lost_ap
 from partwise.detection.training.augmentation import GREY
 from partwise.detection.training.examples import Examples, TrainingImage
 from partwise.detection.training.images import TrainingSet
 from partwise.detection.training.kernel_stage import KernelFit
 from partwise.detection.training.options import TrainingOptions
 from partwise.learning.calibration import fit_sigmoid
-from partwise.models.types import ClassModel, Family, Suppression
+from partwise.learning.svm import FOLDS
+from partwise.models.types import ClassModel, Family, Losses, Suppression
 
 Sigmoid = tuple[float, float]
 
@@ -63,7 +66,7 @@ class Calibrator:
         options: TrainingOptions,
     ) -> None:
         """The first proposals come from each of `images` in turn, at each of its rotations."""
-        self.images, self._names, self._options = images, names, options
+        self.images, self._names, self._options, self._fit = images, names, options, fit
         proposals, self._count = fit.proposals, options.rotations or 1
         self._boxes = _core.apply_offsets(proposals.boxes, fit.outputs[:, -4:], proposals.mirrored)
         self._margins, labels = fit.outputs[:, :-4].max(axis=1), fit.outputs[:, :-4].argmax(axis=1)
@@ -97,15 +100,32 @@ class Calibrator:
                 intercept=intercept,
                 threshold=0.5,
                 rival_overlap=limit,
+                learning_curve=curve,
             )
-            for name, rule, (slope, intercept), limit in zip(
-                self._names, self._rules, self._fit_sigmoids(found), rival_overlaps, strict=True
+            for name, rule, (slope, intercept), limit, curve in zip(
+                self._names,
+                self._rules,
+                self._fit_sigmoids(found),
+                rival_overlaps,
+                self._curves(),
+                strict=True,
             )
         )
 
     def precisions(self, found: Found) -> Array:
         """AP50:95 of each class."""
         return np.array([ranking.score(0).ap for ranking in self._rank(found, OVERLAPS)])
+
+    def _curves(self) -> list[Any]:
+        """The filters have seen all the images, so these rise less than true ones would."""
+        if not self._fit.with_less or len({image.fold for image in self.images}) < FOLDS:
+            return [None] * len(self._names)
+        fits = (replace(self._fit, outputs=own) for own in self._fit.with_less)
+        steps = [*(Calibrator(fit, self.images, self._names, self._options) for fit in fits), self]
+        rankings = (self._rank(one._detect(self._rules), OVERLAPS[:1]) for one in steps)
+        return [
+            tuple(one.average_precision() for one in own) for own in zip(*rankings, strict=True)
+        ]
 
     def _detect(self, rules: Sequence[Suppression]) -> Found:
         none = np.zeros(0, int)
@@ -187,7 +207,7 @@ def validate(fits: list[Calibrated], data: TrainingSet, meaningful: bool) -> lis
         own[_core.suppress_rivals(own.boxes, own.labels, limits)]
         for own in scored.by_image(len(data.images))
     ]
-    done = {}
+    done, lost = {}, _lost_ap(kept, fits, data)
     for label, one in enumerate(classes):
         ranking = Ranking.of(
             (
@@ -199,13 +219,33 @@ def validate(fits: list[Calibrated], data: TrainingSet, meaningful: bool) -> lis
         )
         threshold = _threshold(ranking, data.options.calibration.f1_for_counts)
         ranks = np.column_stack(ranking.judged).astype(np.float32)
+        losses, needed_size = lost[label]
+        score = replace(ranking.score(threshold), losses=losses, needed_size=needed_size)
         done[one] = replace(
             one,
             threshold=threshold,
-            validation=ranking.score(threshold) if meaningful else None,
-            validation_ranking=ranks[: data.options.calibration.kept_ranks] if meaningful else None,
+            validation=score if meaningful else None,
+            validation_ranking=ranks[: max(data.options.calibration.kept_ranks, 3 * score.objects)]
+            if meaningful
+            else None,
         )
     return [replace(f.family, classes=tuple(done[one] for one in f.family.classes)) for f in fits]
+
+
+def _lost_ap(
+    found: list[Found], fits: list[Calibrated], data: TrainingSet
+) -> list[tuple[Losses, float | None]]:
+    """In the pixels of the user's images."""
+    names, factor = [name for fit in fits for name in fit.family.names], 2**data.shrink
+    names += sorted({label for image in data.images for label in image.sample.labels} - set(names))
+    truths = (image.truth(names) for image in data.images)
+    scenes = [
+        Scene(
+            own.boxes * factor, own.margins, own.labels, replace(truth, boxes=truth.boxes * factor)
+        )
+        for own, truth in zip(found, truths, strict=True)
+    ]
+    return lost_ap(scenes, [f.family.star.min_size for f in fits for _ in f.family.classes])
 
 
 def _threshold(ranking: Ranking, f1_for_counts: float) -> float:

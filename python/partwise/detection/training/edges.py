@@ -146,7 +146,8 @@ class EdgeTrainer:
             own = np.random.default_rng([seed, index])
             return self._crops_of(images[index], int(counts[index]), flips[index], own)
 
-        return Crops.join(list(track(map_in_order(cut, range(len(images))), "edges", len(images))))
+        crops = map_in_order(cut, range(len(images)))
+        return Crops.join(list(track(crops, "edges", len(images), 0.3)))
 
     def _crops_of(
         self, image: TrainingImage, count: int, mirrored: bool, rng: np.random.Generator

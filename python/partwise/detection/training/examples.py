@@ -78,6 +78,11 @@ class TrainingImage:
         upright = _core.rotate_back(boxes, *self.scaled, self.angle)
         return self.region.in_source(upright * factors + [x1, y1, x1, y1])
 
+    def in_file(self, boxes: Array) -> Array:
+        """The same in the whole of a huge image, as far reduced as its piece is."""
+        source = self.region.source
+        return self.in_source(boxes) + np.tile(source.corner, 2) / source.reduction
+
     @property
     def rejected(self) -> Array:
         """The boxes that were said to hold no object. Altered copies have none."""
@@ -192,7 +197,7 @@ class Examples:
         self,
         work: Callable[[TrainingImage, _core.Pyramid], Result],
         images: Sequence[TrainingImage],
-        step: str,
+        activity: str,
         objects_only: bool = False,
     ) -> Iterator[Result]:
         """`objects_only` leaves out the levels that are too fine for any of an image's objects."""
@@ -205,7 +210,7 @@ class Examples:
 
         _core.release_freed_memory()
         left = self._budget - sum(pyramid.nbytes for pyramid in self._pyramids.values())
-        results = track(map_in_order(run, images), f"{self.title}: {step}", len(images))
+        results = track(map_in_order(run, images), f"{self.title}: {activity}", len(images))
         for image, pyramid, result in results:
             if (image.index, objects_only) not in self._pyramids and pyramid.nbytes <= left:
                 self._pyramids[image.index, objects_only] = pyramid

@@ -50,7 +50,7 @@ class FamilyTrainer:
         self._star, fold_models = linear.finish(options.kernel)
         del linear  # Its windows are no small part of the memory.
         self._kernel = KernelTrainer(examples, self._star, fold_models, options, rng)
-        fit = self._kernel.fit(examples, len(plan.names), rng)
+        fit = self._kernel.fit(examples, len(plan.names), rng, curve=True)
         if not options.warm_start:
             del self._kernel
         if fit.side_matters and options.mirror is None:

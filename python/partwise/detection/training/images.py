@@ -27,7 +27,8 @@ from partwise.detection.training.shapes import blank_model
 from partwise.errors import PartwiseError
 from partwise.images.intensity import learn_range
 from partwise.images.photos import fingerprints, number_in_order, short_name
-from partwise.images.pixels import Deferred, ImageLike, ReadOptions, is_grey, read_pixels
+from partwise.images.pixels import Deferred, ImageLike, ReadOptions, file_of, is_grey, read_pixels
+from partwise.images.windows import Window
 from partwise.models.types import Family, StarModel
 
 
@@ -49,6 +50,8 @@ class SourceImage:
     reduction: int = 1
     """How many times smaller it is than the user's."""
     backbone: TrainingBackbone | None = None
+    corner: tuple[int, ...] = (0, 0)
+    """Of a huge image's piece, in the file's pixels."""
 
     @property
     def name(self) -> str:
@@ -191,12 +194,13 @@ def prepare(
 def _sources(
     data: Dataset, sizes: list[Size], reading: ReadOptions, indices: Iterable[int]
 ) -> list[SourceImage]:
-    return [
-        SourceImage(
-            replace(data[i], image=reading.of(portable(data[i].image))), sizes[i], data[i].name, i
-        )
-        for i in indices
-    ]
+    def source(index: int) -> SourceImage:
+        image = data[index].image
+        corner = image.bounds[:2] if isinstance(image, Window) else (0, 0)
+        sample = replace(data[index], image=reading.of(portable(image)))
+        return SourceImage(sample, sizes[index], file_of(image), index, corner=corner)
+
+    return list(map(source, indices))
 
 
 def _groups(images: list[SourceImage], pattern: str | None) -> SampleGroups:
@@ -225,4 +229,4 @@ def _checked_and_shrunk(images: list[SourceImage], factor: int) -> list[SourceIm
             image, sample=sample, size=size, reduction=factor, thumbnail=thumbnail(small)
         )
 
-    return list(track(map_in_order(shrunk, images), "reading images", len(images)))
+    return list(track(map_in_order(shrunk, images), "reading images", len(images), 0.03))

@@ -12,6 +12,7 @@ import numpy as np
 
 from partwise import _core
 from partwise._util.arrays import Array, Floats
+from partwise._util.progress import step
 from partwise.detection.training.examples import Examples, TrainingImage, balanced_order
 from partwise.detection.training.options import KernelStageOptions, TrainingOptions
 from partwise.detection.training.proposals import Proposals, Proposer
@@ -19,9 +20,13 @@ from partwise.detection.training.symmetry import validation_error
 from partwise.detection.training.terms import detector_terms
 from partwise.learning.mining import ExampleKernel, fit_with_mining
 from partwise.learning.regression import fit_ridge
-from partwise.learning.svm import FOLDS
+from partwise.learning.svm import FOLDS, WITHOUT_EACH_FOLD
 from partwise.models.types import KernelModel, Quantised, StarModel
 from partwise.parts.terms import fit_projections
+
+_AHEAD = (np.arange(FOLDS) - np.arange(FOLDS)[:, None] - 1) % FOLDS
+_LESSER = [count > _AHEAD for count in (1, 2)]
+"""For the learning curve, each fold is judged by one and by two of the other four."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,8 @@ class KernelFit:
     """Those that a search finds."""
     outputs: Array
     """For each, the margins and four box offsets from a machine that did not see its image."""
+    with_less: list[Array]
+    """The same from machines that saw a quarter and a half as many, if they were asked for."""
     side_matters: bool
     """Whether mirror images, which the linear stage takes for the same, turn out not to be."""
 
@@ -56,12 +63,17 @@ class KernelTrainer:
         self._scales = options.headroom * Quantised.of(self._project(sample), shared_along=0).scales
         self._by_image: dict[TrainingImage, Proposals] = {}
 
-    def fit(self, examples: Examples, classes: int, rng: np.random.Generator) -> KernelFit:
+    def fit(
+        self, examples: Examples, classes: int, rng: np.random.Generator, curve: bool = False
+    ) -> KernelFit:
         proposals = self._gather(examples)
         examples.release()
         machine = ExampleKernel(Quantised(proposals.vectors, self._scales), self._projections)
-        return _fit_machine(machine, proposals, examples, self._star, classes, self._settings, rng)
+        return _fit_machine(
+            machine, proposals, examples, self._star, classes, self._settings, rng, curve
+        )
 
+    @step(0.2)
     def _gather(self, examples: Examples) -> Proposals:
         def propose(image: TrainingImage, pyramid: _core.Pyramid) -> Proposals:
             return self._proposer.propose(image, pyramid, self._encode)
@@ -82,6 +94,7 @@ class KernelTrainer:
         return np.clip(codes, -127, 127).astype(np.int8)
 
 
+@step(0.12)
 def _fit_machine(
     machine: ExampleKernel,
     proposals: Proposals,
@@ -90,7 +103,9 @@ def _fit_machine(
     classes: int,
     settings: TrainingOptions,
     rng: np.random.Generator,
+    curve: bool,
 ) -> KernelFit:
+    lessons = np.vstack([WITHOUT_EACH_FOLD, *_LESSER * curve])
     options, folds = settings.kernel, np.array([i.fold for i in examples.images])[proposals.images]
     strata = proposals.labels * len(star.components) + proposals.components
     most = int(options.centres * min(classes**0.25, 2))
@@ -99,23 +114,31 @@ def _fit_machine(
     centres = np.sort(near[:most])
     negatives = rng.permutation(np.flatnonzero(proposals.overlaps < options.negative_iou))
     members, margin_weights = fit_with_mining(
-        machine, centres, negatives[: options.most_negatives], folds, options.cost, options.mining
+        machine,
+        centres,
+        negatives[: options.most_negatives],
+        folds,
+        options.cost,
+        options.mining,
+        lessons,
     )
     targets = _targets(proposals[near], len(examples.originals), classes, options)
 
-    # Without each fold and then with all, x outputs x examples.
+    # Lessons x outputs x examples.
     used = np.sort(members)
-    weights = np.zeros((FOLDS + 1, classes + 4, len(used)), np.float32)
+    weights = np.zeros((len(lessons), classes + 4, len(used)), np.float32)
     weights[..., np.searchsorted(used, centres)] = fit_ridge(
-        machine, near, centres, targets, folds[near], options.ridge
+        machine, near, centres, targets, folds[near], options.ridge, lessons
     )
     weights[:, :classes, np.searchsorted(used, members)] += margin_weights[:, None]
     validating = (proposals.images < len(examples.originals)) | (proposals.overlaps >= 0.5)
     searched = np.flatnonzero(proposals.searched & validating)
-    outputs = np.zeros((len(searched), classes + 4), np.float32)
+    by_fold = np.delete(weights, FOLDS, axis=0).reshape(-1, FOLDS, *weights.shape[1:])
+    outputs = np.zeros((len(searched), len(by_fold) * (classes + 4)), np.float32)
     for fold in np.unique(folds[searched]):
         own = folds[searched] == fold
-        outputs[own] = machine.predict(searched[own], used, weights[fold])
+        outputs[own] = machine.predict(searched[own], used, np.vstack([*by_fold[:, fold]]))
+    outputs, *with_less = np.hsplit(outputs, len(by_fold))
 
     model, support = machine.model(used, weights[FOLDS])
     model = _with_sources(
@@ -126,7 +149,7 @@ def _fit_machine(
     side_matters = proposals.mirrored.any() and _side_matters(
         machine.gram(chosen), proposals[chosen], folds[chosen], classes, settings
     )
-    return KernelFit(model, without_vectors[searched], outputs, bool(side_matters))
+    return KernelFit(model, without_vectors[searched], outputs, with_less, bool(side_matters))
 
 
 def _targets(near: Proposals, originals: int, classes: int, options: KernelStageOptions) -> Array:
@@ -143,7 +166,7 @@ def _targets(near: Proposals, originals: int, classes: int, options: KernelStage
 def _with_sources(model: KernelModel, support: Proposals, examples: Examples) -> KernelModel:
     """With the user's image and box that each support vector came from."""
     pairs = zip(support.images, support.boxes, strict=True)
-    boxes = [examples.images[i].in_source(box[None]) for i, box in pairs]
+    boxes = [examples.images[i].in_file(box[None]) for i, box in pairs]
     numbers = np.array([image.region.source.number for image in examples.images], np.int32)
     names = {image.region.source.number: image.region.source.name for image in examples.images}
     return replace(
@@ -154,6 +177,7 @@ def _with_sources(model: KernelModel, support: Proposals, examples: Examples) ->
     )
 
 
+@step(0.04)
 def _sample_descriptions(
     examples: Examples, proposer: Proposer, count: int, rng: np.random.Generator
 ) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from partwise import _core
 from partwise._util.arrays import Array
+from partwise._util.progress import step
 from partwise._util.threads import map_in_order
 from partwise.data.boxes import areas
 from partwise.detection.training.examples import Examples, TrainingImage, balanced_objects
@@ -47,6 +48,7 @@ class LatentTrainer:
         self._sources = sources[: np.searchsorted(counts, options.latent.most_positives) + 1]
         self._to_mine = [examples.images[i] for i in rng.permutation(len(examples.images))]
 
+    @step(0.45)
     def train(self) -> None:
         self._start()
         self._rounds("roots", self._options.root_rounds)
@@ -61,13 +63,16 @@ class LatentTrainer:
         self._rounds("parts", self._options.part_rounds)
         self._examples.release(objects_only=True)
 
-    def _rounds(self, step: str, rounds: Sequence[Sequence[int]]) -> None:
+    def _rounds(self, activity: str, rounds: Sequence[Sequence[int]]) -> None:
+        mined = sum(map(sum, self._options.root_rounds + self._options.part_rounds))
         for batches in rounds:
-            self._relabel(step)
+            self._relabel(activity)
             for count in batches:
-                self._mine(step, count)
-                self._fit()
+                with step(0.55 * count / mined):
+                    self._mine(activity, count)
+                    self._fit()
 
+    @step(0.06)
     def finish(self, options: KernelStageOptions) -> tuple[StarModel, list[StarModel]]:
         """The model, and those whose filters are fitted again without each fold.
 
@@ -122,6 +127,7 @@ class LatentTrainer:
             component, windows, self._parts, np.where(windows.positive, boost, 1) * used
         )
 
+    @step(0.15)
     def _start(self) -> None:
         """Roots from the best-fitting windows, against random ones."""
         search = _core.StarSearch(replace(self._blank, components=tuple(self._components)))
@@ -162,7 +168,8 @@ class LatentTrainer:
             cells=np.where(flip[:, None], mirrored.reshape(len(windows), -1), windows.cells),
         )
 
-    def _relabel(self, step: str) -> None:
+    @step(0.06)
+    def _relabel(self, activity: str) -> None:
         """Gives each object the component, the side and the placement that suit it best."""
         search = _core.StarSearch(self._model(self._components))
 
@@ -174,11 +181,14 @@ class LatentTrainer:
         self._windows = [windows[~windows.positive] for windows in self._windows]
         self._keep_used(
             _joined(
-                [*self._examples.map(place, self._sources, step, objects_only=True), self._windows]
+                [
+                    *self._examples.map(place, self._sources, activity, objects_only=True),
+                    self._windows,
+                ]
             )
         )
 
-    def _mine(self, step: str, batch: int) -> None:
+    def _mine(self, activity: str, batch: int) -> None:
         """Adds the hard negatives of the next few images."""
         search = _core.StarSearch(self._model(self._components))
         batch = self._examples.affordable(self._to_mine, batch)
@@ -193,7 +203,7 @@ class LatentTrainer:
             groups = self._by_component(found, hard, self._faces, quota)
             return [_windows(own, pyramid, image, False) for own in groups]
 
-        mined = _joined(list(self._examples.map(mine, images, step)))
+        mined = _joined(list(self._examples.map(mine, images, activity)))
         for index, new in enumerate(mined):  # One at a time, so that few copies exist at once.
             old = self._windows[index]
             self._windows[index] = old = old[old.positive | ~np.isin(old.keys, new.keys)]

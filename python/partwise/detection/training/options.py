@@ -290,7 +290,7 @@ class CalibrationOptions:
     own_rule: int = 100
     """A class with fewer objects takes the rule that is best for its family."""
     kept_ranks: int = 5000
-    """Detections out of fold that the file keeps, which are enough to draw its curves."""
+    """Detections out of fold that the file keeps, or three for each object, to choose a recall."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ import numpy as np
 
 from partwise._util.arrays import Array, Size
 from partwise._util.disk_cache import DiskCache
-from partwise.data.boxes import clipped, sides
+from partwise.data.boxes import centred_in, clipped, sides
 from partwise.detection.evaluation import Truth
 from partwise.detection.training.images import SourceImage
 from partwise.detection.training.options import ImageOptions
@@ -44,9 +44,7 @@ class Region:
 
     def owns(self, boxes: Array) -> Array:
         """For boxes in the source image."""
-        centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-        inside = ((centres >= self.core[:2]) & (centres < self.core[2:])).all(axis=1)
-        return inside & self.source.sample.covers(boxes)
+        return centred_in(boxes, self.core) & self.source.sample.covers(boxes)
 
     def truth(self, whole: Truth) -> Truth:
         """Objects that belong to a neighbour are ignored."""

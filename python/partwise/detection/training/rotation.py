@@ -26,7 +26,10 @@ def rotate_upright(
 ) -> list[TrainingImage]:
     """Each image at each rotation. An object is labelled at the rotation nearest to its own."""
     by_image = map_in_order(lambda image: _views(image, options), images)
-    views, steps = np.concatenate(list(track(by_image, "aligning", len(images)))), options.steps
+    views, steps = (
+        np.concatenate(list(track(by_image, "aligning", len(images), 0.03))),
+        options.steps,
+    )
     likeness = _align(views - views.mean(axis=(0, 1)), options.starts, rng)
     angles = likeness.argmax(axis=1) * 360 / steps
     extents = sides(np.concatenate([image.truth.boxes for image in images]))

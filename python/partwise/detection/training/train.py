@@ -6,7 +6,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from partwise._util.arrays import Size
-from partwise._util.clusters import distribute
+from partwise._util.clusters import distribute, is_distributing
+from partwise._util.progress import step, track
 from partwise.data.boxes import areas, is_usable
 from partwise.data.dataset import Dataset, require_classes
 from partwise.detection.training.calibration import Calibrated, validate
@@ -47,6 +48,7 @@ class Trainer:
         given = [] if classes is None else [classes] if isinstance(classes, str) else classes
         asked = list(map(str, as_list("classes", given)))
         require_classes(data.source, asked, data.classes)
+        data = data.in_pieces()
         sizes = [image_size(sample.image) for sample in data]
         if options.min_size:
             _require_a_box_of(options.min_size, data)
@@ -81,7 +83,7 @@ class Trainer:
             trainers = list(map(FamilyTrainer, plan_families(prepared, names)))
             numbers = {contents.pictures[one.position]: one.number for one in prepared.images}
             kept = WarmStart(contents, prepared, trainers, numbers, contents)
-            fits = [trainer.train(prepared) for trainer in trainers]
+            fits = [step(0.97 / len(trainers))(one.train)(prepared) for one in trainers]
         self._kept = kept
         return kept.data, fits
 
@@ -105,9 +107,10 @@ def plan_families(data: TrainingSet, names: list[str]) -> list[Plan]:
 
 
 def _train_families(data: TrainingSet, plans: list[Plan]) -> list[Calibrated]:
-    if data.backbone and not data.backbone.embedding.identity.revision:
-        return [_train_family(data, plan) for plan in plans]  # No worker could open it.
-    return list(distribute(_train_family, data, plans))
+    # No worker could open a backbone that is not published.
+    if is_distributing() and (not data.backbone or data.backbone.embedding.identity.revision):
+        return list(track(distribute(_train_family, data, plans), "training", len(plans)))
+    return [step(0.97 / len(plans))(_train_family)(data, plan) for plan in plans]
 
 
 def _train_family(data: TrainingSet, plan: Plan) -> Calibrated:

@@ -1,5 +1,6 @@
 // Talking to the server. Edits show at once, and are sent in order until each is saved.
 import { changed, state, tell } from "./state.js";
+import { inView } from "./view.js";
 
 const POLL_MS = 200;
 const RETRY_MS = 1000;
@@ -83,7 +84,9 @@ export async function follow(hasEnded) {
   while (!hasEnded()) {
     const [before, shown] = [sent, state.image];
     try {
-      const status = await ask(shown?.size ? `images/${shown.number}/status` : "status");
+      // Of a huge image, only what is in view is searched.
+      const place = shown?.huge ? `?box=${inView().map(Math.round)}` : "";
+      const status = await ask(shown?.size ? `images/${shown.number}/status${place}` : "status");
       const isQuiet = () => before === sent && !queue.length && shown === state.image;
       if (isQuiet() && shown?.size && status.stamp !== shown.stamp && !state.draft) {
         const image = await fetchImage(shown.number);

@@ -14,6 +14,7 @@ let [shown, due] = [null, false];
 
 export const toImage = ([x, y]) => [(x - view.x) / view.scale, (y - view.y) / view.scale];
 export const toScreen = (values) => values.map((value, i) => value * view.scale + (i % 2 ? view.y : view.x));
+export const inView = () => [...toImage([0, 0]), ...toImage([canvas.clientWidth, canvas.clientHeight])];
 export const contrast = () => state.contrast ?? state.image.contrast;
 export const middle = () => [canvas.clientWidth / 2, canvas.clientHeight / 2];
 
