@@ -75,7 +75,11 @@ def distances(metric: str, peer_blocks: int) -> None:
     }
     theirs, name = min(
         (
-            seconds(lambda run=run: list(map(run, queries[:peer_blocks], references)))
+            seconds(
+                lambda run=run: list(
+                    map(run, queries[:peer_blocks], references[:peer_blocks], strict=True)
+                )
+            )
             * BLOCKS
             / peer_blocks,
             name,

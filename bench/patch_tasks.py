@@ -23,7 +23,7 @@ class Patches:
     labels: np.ndarray
 
     @classmethod
-    def of(cls, objects: list[np.ndarray], background: list[np.ndarray]) -> "Patches":
+    def of(cls, objects: list[np.ndarray], background: list[np.ndarray]) -> Patches:
         return cls(
             objects + background,
             np.repeat(["object", "background"], [len(objects), len(background)]),

@@ -1,8 +1,8 @@
 """Count cells: learn from dots on a few images, then count in the rest.
 
-python count_cells.py DOTS.csv FOLDER [CELL_SIZE]
+python count_cells.py DOTS.csv FOLDER
 
-DOTS.csv has the columns image, x and y. CELL_SIZE is a cell's diameter in pixels.
+DOTS.csv has the columns image, x and y.
 """
 
 import sys
@@ -10,8 +10,8 @@ from pathlib import Path
 
 import partwise as pw
 
-dots, folder, size = sys.argv[1], Path(sys.argv[2]), float(sys.argv[3]) if sys.argv[3:] else 30
-detector = pw.Detector().fit(pw.load_dataset(dots, point_size=size))
+dots, folder = sys.argv[1], Path(sys.argv[2])
+detector = pw.Detector().fit(pw.load_dataset(dots))
 print(detector.validation_)
 
 images = sorted(

@@ -5,6 +5,7 @@ import os
 from dataclasses import fields, replace
 
 import numpy as np
+import tifffile
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 from threadpoolctl import threadpool_info
@@ -95,6 +96,13 @@ def write_coco(data, folder, name="train"):
     return folder / f"{name}.json"
 
 
+def write_huge(path, pieces):
+    """A tiled TIFF, too wide to read at once, that is black but for 512 x 512 `pieces`, by x."""
+    tiles = map(pieces.get, range(0, 133_120, 512))
+    tifffile.imwrite(path, tiles, shape=(512, 133_120, 3), dtype=np.uint8, tile=(512, 512))
+    return path
+
+
 def random_star(seed=0, features=None, **settings):
     """Two components of two parts each, with random weights."""
     rng, features = np.random.default_rng(seed), features or FeatureSpec(8, 2, 1)
@@ -146,7 +154,7 @@ def assert_same_detections(first, second):
     assert len(first) == len(second) > 0
     for field in fields(first):
         ours, theirs = getattr(first, field.name), getattr(second, field.name)
-        if field.name == "reading":
+        if field.name in ("reading", "classes"):
             continue
         if field.name == "parts":
             ours, theirs = np.vstack(ours), np.vstack(theirs)

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import partwise as pw
-from support import discs
+from support import discs, texture
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -49,6 +49,26 @@ def test_supervision(tmp_path, figures, model_file):
     printed = run("with_supervision.py", tmp_path / "in.png", tmp_path / "out.png", model_file)
     assert printed == f"{len(sample.boxes)} detections\n"
     assert (np.asarray(Image.open(tmp_path / "out.png")) != sample.image).any()
+
+
+def test_each_object_counts_once_as_it_crosses_a_line(tmp_path):
+    pytest.importorskip("trackers", reason="needs: pip install --no-deps trackers")
+    # Two discs cross x = 160, in both directions. One wavers over it, and one stops short.
+    steps = np.arange(50)
+    paths = 40 + 5 * steps, 280 - 5 * steps, 160 - 20 * np.cos(steps / 4), 30 + 2 * steps
+    video = cv2.VideoWriter(
+        str(tmp_path / "a.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 25, (320, 240)
+    )
+    for step in steps:
+        frame = texture(240, 320) // 3
+        for lane, path in enumerate(paths):
+            if (step, lane) != (24, 0):  # The first is hidden just as it crosses.
+                cv2.circle(frame, (int(path[step]), 30 + 60 * lane), 18, (180, 200, 230), -1)
+        video.write(frame)
+    video.release()
+    pw.Detector(rotations=1).fit(discs(8)).save(tmp_path / "model")
+    line = 160, 0, 160, 240
+    assert run("count_crossings.py", tmp_path / "model", tmp_path / "a.avi", *line) == "disc: 3\n"
 
 
 def test_the_cpp_program_finds_what_python_finds(tmp_path, figures, model_file):

@@ -55,7 +55,9 @@ def flawed(data):
 
 
 def test_the_review_finds_omissions_and_misses(detector, figures):
-    (own,) = review(detector, flawed(figures[1]))
+    evaluation, (own,), worst = review(detector, flawed(figures[1]))
+    assert {"image 0", "image 1"} <= {image.name for image in worst}
+    assert evaluation.losses["unlabelled"] > 0.03
     assert {case.name for case in own.cases["unlabelled"]} == {"image 0"}
     assert own.cases["misses"][0].name == "image 1"
     assert own.counts["hits"] + own.counts["misses"] == own.ranking.objects
@@ -74,7 +76,9 @@ def test_the_page_of_a_detector(cli, detector, figures, tmp_path):
     cli("explain", "model", ".", "-o", "page.html")
     page = Page((tmp_path / "page.html").read_text())
     assert "script" not in page.tags and HOSTILE in page.text and "<b>test-0.png" in page.text
-    assert len(page.links) > 12 and all(link.startswith("data:image/") for link in page.links)
+    assert len(page.links) > 12 and all(
+        link.startswith(("data:image/", "#")) for link in page.links
+    )
     assert "is kept" in cli("explain", "model", "-o", "model", status=2).stderr
 
 

@@ -188,7 +188,7 @@ def resample_cells(cells, shape, steps, origins=(0, 0)):
         edges = np.r_[-np.inf, 1:length, np.inf]
         return np.diff(np.clip(edges, centres - half, centres + half)) / (2 * half)
 
-    down, across = map(weights, shape, cells.shape, steps, origins)
+    down, across = map(weights, shape, cells.shape, steps, origins, strict=False)
     return np.einsum("yi,xj,ijc->yxc", down, across, cells)
 
 

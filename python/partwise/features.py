@@ -110,7 +110,7 @@ def distance_transform(
     """
     try:
         values, (ax, bx, ay, by) = np.ascontiguousarray(scores, np.float32), map(float, deformation)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise PartwiseError(
             "give scores as rows x columns, and deformation as (ax, bx, ay, by)"
         ) from None

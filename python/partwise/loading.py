@@ -1,7 +1,7 @@
 """Opening any model file."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import partwise
 from partwise._util.files import PathLike
@@ -14,7 +14,7 @@ from partwise.models.archive import Archive
 if TYPE_CHECKING:
     from partwise.classification.base import Classifier
 
-Model: TypeAlias = Union[Detector, "Classifier[Any]"]
+type Model = Detector | Classifier[Any]
 _CLASSIFIERS = {
     "combined": "ImageClassifier",
     "structure": "StructureKernelClassifier",

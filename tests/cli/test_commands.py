@@ -99,7 +99,7 @@ def test_demo(cli, tmp_path):
         ("predict MODEL DATA --threshold 50", "threshold is 50"),
         ("evaluate MODEL DATA --split val", "no split 'val'"),
         ("predict MODEL DATA --treshold 0.5", "--treshold"),
-        ("predict MODEL DATA --threshold high", "Invalid value for '--threshold'"),
+        ("predict MODEL DATA --threshold high", "--threshold is 'high'"),
         ("train DATA", "--output"),
         ("trian DATA", "trian"),
     ],

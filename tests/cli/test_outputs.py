@@ -127,11 +127,14 @@ def test_what_was_finished_outlives_an_interruption(model_file, figures_folder, 
     assert len(rows) > 5 and all(len(row) == 3 and row[2] for row in rows)
 
 
-def test_dots_train_with_a_point_size(cli, tmp_path):
+def test_dots_train_with_or_without_a_point_size(cli, tmp_path):
     data = discs(8, radii=(15, 16))
     dots = [np.tile(sample.boxes[:, :2] + sample.boxes[:, 2:], 2) / 2 for sample in data]
     write_coco(pw.Dataset.of([sample.image for sample in data], dots, "disc"), tmp_path)
-    assert "--point-size" in cli("train", tmp_path, "-o", "model", status=2).stderr
+    assert "each dot stands for a box of" in cli("train", tmp_path, "-o", "model").stderr
+    assert json.loads(cli("evaluate", "model", tmp_path, "--json").stdout)["count_error"] == {
+        "disc": 0
+    }
     cli("train", tmp_path, "-o", "model", "--point-size", 31, "--no-mirror", "--rotations", 2)
     detector = pw.load(tmp_path / "model")
     assert (detector.mirror, detector.rotations) == (False, 2)

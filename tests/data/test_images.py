@@ -56,7 +56,7 @@ def test_a_turned_photo_is_read_upright(tmp_path):
         (np.full((9, 9), np.nan), "NaN"),
         (np.full((9, 9), 200.0), r"within 0\.\.1"),
         (np.zeros((9, 9), np.int64), "int64"),
-        (np.broadcast_to(np.uint8(0), (20_000, 20_000)), "cut it into pieces"),
+        (np.broadcast_to(np.uint8(0), (20_000, 20_000)), "tiled TIFF"),
         ([[1, 2]], "not list"),
         ("missing.jpg", "missing.jpg: no such image"),
         (__file__, "not an image"),

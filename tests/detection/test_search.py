@@ -209,7 +209,12 @@ def test_describe_resamples_the_pyramid(instruction_set, mirrored):
             cells, unit = twins.Level(pixels, star, own, quantised=True).cells, TRAINED.unit(own)
             origin = ((box[:2] + box[2:]) / 2 - extent / 2) / unit + star.padding
             columns, rows = map(
-                twins.area_weights, cells.shape[1::-1], view.size, origin, extent / unit / view.size
+                twins.area_weights,
+                cells.shape[1::-1],
+                view.size,
+                origin,
+                extent / unit / view.size,
+                strict=False,
             )
             grid = twins.resample(cells, rows, columns)
             expected.append(

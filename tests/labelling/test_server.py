@@ -16,7 +16,7 @@ from labelling_client import mark, until
 from partwise import _core
 from partwise.images.video import VideoFrame, VideoWriter
 from partwise.labelling.learner import extended, has_levelled_off
-from support import dim, discs, texture, write_coco
+from support import dim, discs, texture, write_coco, write_huge
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no annotation")
 BOX, OTHER = [10.0, 20.0, 50.0, 70.0], [80.0, 80.0, 120.0, 130.0]
@@ -52,6 +52,19 @@ def test_three_boxes_give_suggestions_and_leaving_gives_the_files(start, photos,
     assert len(COCO(photos / "partwise-labels.json").anns) == 6
     assert len(pw.load(photos / "partwise-labels.partwise").detect(photos / "05.png")) == 3
     cli("train", photos, "-o", "again.partwise")
+
+
+def test_a_huge_image_is_shown_and_searched_where_the_user_looks(start, tmp_path):
+    near, far = discs(2, size=512, per_image=9)
+    (folder := tmp_path / "slides").mkdir()
+    write_huge(folder / "slide.tif", {0: near.image, 102_400: far.image})
+    server = start(folder)
+    marks = [*map(mark, near.boxes), mark([0, 0, 512, 512], "finished")]
+    server.ask("images/0", {"marks": dict(enumerate(marks))})
+    tile = Image.open(io.BytesIO(server.fetch("images/0/contrast/0/0/0/0")[1]))
+    assert np.abs(np.asarray(tile, int)[:, :512] - near.image).mean() < 4
+    server.ask("images/0/status?box=102400,0,102600,400")
+    assert found(server.settled(0), far.boxes + (102_400, 0) * 2) == 1
 
 
 @pytest.mark.usefixtures("truth")

@@ -8,13 +8,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from partwise import _core
-from partwise._util.threads import Item, Result, batched
+from partwise._util.threads import batched
 from partwise.errors import PartwiseError, needing_extra
 
-Shared = TypeVar("Shared")
 _SECONDS_TO_CONNECT = 10
 _TASKS_FOR_A_WORKER = 8
 """At a time, for a back end that cannot stream its results."""
@@ -34,7 +33,7 @@ def is_distributing() -> bool:
     return not getattr(backend, "uses_threads", False) and effective_n_jobs(None) > 1
 
 
-def distribute(
+def distribute[Shared, Item, Result](
     function: Callable[[Shared, Item], Result], shared: Shared, items: Iterable[Item]
 ) -> Iterator[Result]:
     """`function(shared, item)` for each item, in order."""

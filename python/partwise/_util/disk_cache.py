@@ -19,7 +19,7 @@ class DiskCache:
         self._lock = threading.Lock()
         weakref.finalize(self, self.file.close)
 
-    def put(self, array: Array) -> "CachedArray":
+    def put(self, array: Array) -> CachedArray:
         content = array.tobytes()
         with self._lock:
             start = self.file.tell()

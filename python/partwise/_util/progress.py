@@ -10,9 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TypeVar
 
-Item = TypeVar("Item")
 Show = Callable[[str, float, str], None]
 _SECONDS_BETWEEN_LINES = 30.0
 
@@ -104,7 +102,7 @@ def step(fraction: float) -> Iterator[None]:
         meter.done, (meter.end, meter.span) = meter.end, outer
 
 
-def track(
+def track[Item](
     items: Iterable[Item], activity: str, total: int | None, fraction: float = 1.0
 ) -> Iterator[Item]:
     """The items take `fraction` of what is left of the step. Without a `total` they are counted."""

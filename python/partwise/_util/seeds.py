@@ -1,12 +1,10 @@
 """What `random_state` may be, as in scikit-learn: nothing, a whole number, or a generator."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from partwise.errors import require_whole
 
-RandomState: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
+type RandomState = int | np.random.RandomState | np.random.Generator | None
 
 
 def seed_of(random_state: RandomState) -> int | None:

@@ -1,17 +1,14 @@
 """Threads, and what they share."""
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from partwise import _core
 from partwise.errors import require_whole
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def set_threads(count: int | None) -> None:
@@ -21,7 +18,9 @@ def set_threads(count: int | None) -> None:
     _core.set_thread_count(count or 0)
 
 
-def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_in_order[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`map` with one item on each thread. It reads only a few items ahead."""
     threads = _core.thread_count()
     if threads == 1:
@@ -40,19 +39,19 @@ def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for work in hand.
 
 
-def map_batched(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_batched[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """The same for items so quick that handing them over singly would cost more than they do."""
     size = min(32, 1 + len(items) // (4 * _core.thread_count()))
     if len(items) == 1:
         return [function(items[0])]
     results = map_in_order(lambda batch: [function(item) for item in batch], batched(items, size))
-    return list(chain.from_iterable(results))
+    return list(itertools.chain.from_iterable(results))
 
 
-def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
+def batched[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    return map(list, itertools.batched(items, size, strict=False))
 
 
 class PicklesWithoutCaches:

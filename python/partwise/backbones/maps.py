@@ -86,8 +86,8 @@ def _in_tiles(
             maps = [np.empty((*cells * counts, len(one.basis)), np.uint8) for one in embeddings]
         for whole, embedding in zip(maps, embeddings, strict=True):
             own = reduced(network, tokens, embedding, cells * (stop - start))
-            kept = tuple(map(slice, cells * (first - start), cells * (end - start)))
-            whole[tuple(map(slice, cells * first, cells * end))] = own[kept]
+            kept = tuple(map(slice, cells * (first - start), cells * (end - start), strict=True))
+            whole[tuple(map(slice, cells * first, cells * end, strict=True))] = own[kept]
     return maps
 
 

@@ -101,7 +101,7 @@ class FileNetwork(Network):
                     ("std", json.dumps(IMAGENET_DEVIATION)),
                 )
             )
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise self._refusal("its mean and std must be like [0.5, 0.5, 0.5]") from None
 
     def _refusal(self, cause: str) -> PartwiseError:

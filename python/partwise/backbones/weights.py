@@ -18,7 +18,7 @@ def download(name: str, revision: str | None, needed: Sequence[str], *more: str)
         folder = Path(snapshot_download(name, local_files_only=True, **options))
         if all(any(folder.glob(pattern)) for pattern in needed):
             return folder
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass
     at = f" at revision {revision}" if revision else ""
     print(f"downloading the weights of {name!a}{at} from Hugging Face", file=sys.stderr)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,7 +43,6 @@ from partwise.models.archive import Archive, write_archive
 from partwise.models.embedding import Embedding
 
 Inputs = LabelledImages | Iterable[Any]
-StateT = TypeVar("StateT")
 _BATCH = 256
 _IMAGES_IN_A_TASK = 32
 _MATCHES = 5
@@ -87,7 +86,7 @@ class _Common:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[StateT]):
+class Classifier[StateT](PicklesWithoutCaches, ClassifierMixin, BaseEstimator):
     """Subclasses learn a `State`, a dataclass that is all they need to give margins.
 
     Their methods get inputs that are ready: read as in training, and through any backbone.
@@ -156,7 +155,7 @@ class Classifier(PicklesWithoutCaches, ClassifierMixin, BaseEstimator, Generic[S
                 embedding, features = fit_scene_embedding(
                     open_network(self.backbone), inputs, NETWORK_SIDE, rng
                 )
-                inputs = list(map(BackboneImage.of, inputs, features))
+                inputs = list(map(BackboneImage.of, inputs, features, strict=True))
             state, margins = self._learn(Labelled(inputs, are_images, classes, codes, folds), rng)
         own = codes[:, None] == np.arange(len(classes))
         calibration = fit_sigmoid(margins.ravel().astype(float), own.ravel())

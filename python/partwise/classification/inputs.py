@@ -27,7 +27,7 @@ class BackboneImage(Deferred):
     backbone: BackboneFeatures
 
     @classmethod
-    def of(cls, image: ImageLike, backbone: BackboneFeatures) -> "BackboneImage":
+    def of(cls, image: ImageLike, backbone: BackboneFeatures) -> BackboneImage:
         return cls(partial(read_pixels, image), backbone)
 
     @property

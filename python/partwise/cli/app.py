@@ -173,6 +173,9 @@ def train(
             model.set_params(**{key: value for key, value in given.items() if hasattr(model, key)})
         model.backbone, model.random_state = backbone, seed
         model.fit(dataset).save(output)
+    side = isinstance(model, pw.Detector) and model.families_[0].point_size
+    if side and reading.point_size is None:
+        tell(f"each dot stands for a box of {side:g} pixels; --point-size PX sets another")
     tell(f"saved {output}")
     show(f"Out of fold, on the training images:\n{model.validation_}")
     for line in advice_after_training(model):

@@ -61,6 +61,8 @@ def _describe_family(model: Family) -> Iterator[str]:
     yield from _describe_input(model.reading, model.embedding)
     if not star.features.hog:
         yield "HOG added nothing to the backbone, and is left out"
+    if model.point_size:
+        yield f"a dot stands for a box of {model.point_size:g} pixels"
     if model.edges:
         yield "an edge head tightens the boxes"
     if model.stretch:

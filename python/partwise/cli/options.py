@@ -74,7 +74,8 @@ class DataOptions(PlaneOptions):
         ),
     ] = None
     point_size: Annotated[
-        float | None, Option(metavar="PX", help="The size of objects that are marked by dots.")
+        float | None,
+        Option(metavar="PX", help="A dot's box.  [default: by validation]"),
     ] = None
     skip_missing: Annotated[
         bool, Option("--skip-missing", help="Leave out images that cannot be found or opened.")

@@ -17,7 +17,7 @@ _OTHERWISE = "--boxes-on {} decides otherwise"
 
 def usual_frame(entries: Sequence[Entry], headers: Sequence[Header]) -> str | None:
     """How the tool treats EXIF, from the photos whose recorded size tells."""
-    votes = Counter(map(_told_by_size, entries, headers))
+    votes = Counter(map(_told_by_size, entries, headers, strict=True))
     del votes[None]
     return votes.most_common(1)[0][0] if len(votes) == 1 else None
 

@@ -75,11 +75,12 @@ class Gatherer:
             sample = Sample.of(image, written, *columns)
         dots, boxes = are_dots(sample.boxes), around_dots(sample.boxes, self.point_size)
         inside = clipped(boxes, header.upright_size)
+        meant = dots & (2 * dots.sum() > len(dots))  # Training finds a size for these.
         for what, which in {
             "swapped corners were put in order": (sides(written) < 0).any(axis=1),
             "a box reaches outside the image": (np.abs(boxes - inside) > 2).any(axis=1) & ~dots,
             "a box has no area in the image, and is not trained on; --point-size PX makes boxes "
-            "of points": ~is_usable(boxes, header.upright_size),
+            "of points": ~is_usable(boxes, header.upright_size) & ~meant,
             "a box is written twice": _repeats(boxes, sample.labels),
         }.items():
             if which.any():

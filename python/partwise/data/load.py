@@ -53,7 +53,8 @@ def load_dataset(
         stay on one side of every fold and of `split`.
     boxes_on : whether boxes were drawn on the "upright" image, on the "stored" one before its EXIF
         rotation, or on one of the "recorded" size. By default the recorded size tells.
-    point_size : the side of the box that an object marked by a dot gets.
+    point_size : the side of the box that an object marked by a dot gets. By default,
+        training chooses it.
     skip_missing : leave out images that are missing or unreadable, in place of stopping.
     channel, page : the plane of each image that a model is to take, counted from 0.
     """

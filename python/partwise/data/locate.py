@@ -7,14 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath, PurePosixPath
-from typing import Generic, Self, TypeVar
+from typing import Self
 from urllib.parse import unquote
 
 from partwise.data.folders import IMAGE_SUFFIXES, image_files
 from partwise.data.split_names import spelt, split_in
 from partwise.errors import PartwiseError, listing
 
-Item = TypeVar("Item")
 Parts = tuple[str, ...]
 _UPLOAD_HASH = re.compile(r"^[0-9a-f]{8}(?:-|__)(?=.)")
 """What Label Studio puts before the name of a file."""
@@ -46,7 +45,7 @@ def image_folders(root: Path) -> list[Path]:
     return [root, *filter(Path.is_dir, beside)]
 
 
-class Namesakes(Generic[Item]):
+class Namesakes[Item]:
     """Things of one name, told apart by their folders.
 
     Each grouping is kept, so that asking about all of them takes linear time.

@@ -42,7 +42,7 @@ class Sample:
         """Checks the boxes and puts swapped corners in order."""
         try:
             corners = np.array(boxes, np.float64, ndmin=2)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             corners = np.full((1, 1), np.nan)
         corners = corners if corners.size else np.zeros((0, 4))
         if corners.shape[1:] != (4,) or not (np.abs(corners) < 1e9).all():

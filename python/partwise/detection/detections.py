@@ -57,7 +57,7 @@ class Detections(ShownInNotebooks):
         return cls(box, scores, zero, labels, zero, zero, np.zeros((1, 0, 4)), reading)
 
     @classmethod
-    def join(cls, groups: "Sequence[Detections]") -> Self:
+    def join(cls, groups: Sequence[Detections]) -> Self:
         columns: Any = (np.concatenate([getattr(g, name) for g in groups]) for name in _COLUMNS)
         return replace(cls(*columns), reading=groups[0].reading, classes=groups[0].classes)
 
@@ -143,7 +143,7 @@ class Detections(ShownInNotebooks):
         marks = found.boxes, found.class_ids, found.scores, found.parts
         return draw(pixels, marks, self._names, style or ("parts" if parts else None))
 
-    def crops(self, image: ImageLike, *, channels: str = "rgb") -> Iterator["Image"]:
+    def crops(self, image: ImageLike, *, channels: str = "rgb") -> "Iterator[Image]":
         """For each detection, a PIL image of its box."""
         corners = np.floor(self.boxes[:, :2])
         boxes = np.hstack([corners, np.maximum(np.ceil(self.boxes[:, 2:]), corners + 1)])

@@ -131,7 +131,7 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
             return self._use(*self._trainer.train(dataset, self.classes, options))
 
     @classmethod
-    def combine(cls, detectors: Iterable["Detector"]) -> Self:
+    def combine(cls, detectors: Iterable[Detector]) -> Self:
         """One detector for the classes of all. Those with equal features share one pyramid."""
         detectors = as_list("detectors", detectors)
         if not all(isinstance(one, Detector) for one in detectors):

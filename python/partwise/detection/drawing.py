@@ -33,7 +33,7 @@ _COLOURS = [
 ]
 _DIM = 190
 """An image whose brightest pixels lie below this level is brightened."""
-_MOST_LABELS = 60
+_FEW, _MOST_LABELS = 8, 60
 _font = cache(ImageFont.load_default)
 
 
@@ -87,7 +87,7 @@ def draw(
     counts = np.bincount(labels)
     rows = [
         (f"{counts[i]} {names[i]}", colours[i])
-        for i in np.argsort(-counts, kind="stable")
+        for i in np.argsort(-counts, kind="stable").tolist()
         if counts[i]
     ]
     _legend(canvas, rows, boxes, font)
@@ -109,7 +109,7 @@ def brightened(image: ImageLike) -> Image:
 def _label(
     canvas: Any, boxes: Array, texts: list[str], colours: list[Colour], font: Any, always: bool
 ) -> None:
-    """Unless `always`, a label must be no wider than its box, and hide little of any other."""
+    """Unless `always`, a label hides little of any box, and in a crowd is no wider than its own."""
     height, placed = font.size + 3, np.zeros((0, 4))
     for index in reversed(range(len(boxes))) if always else range(len(boxes)):
         (x1, y1, x2, _), width = boxes[index], font.getlength(texts[index]) + 4
@@ -118,7 +118,8 @@ def _label(
         if not always:
             hidden = _core.nearest(np.delete(boxes, index, 0), banner, np.ones(1, bool))[0]
             crossed = _core.nearest(banner, placed)[0][0] > 0
-            if width > 1.15 * (x2 - x1) or crossed or hidden.max(initial=0) > 0.2:
+            wide = width > 1.15 * (x2 - x1) and len(boxes) > _FEW
+            if wide or crossed or hidden.max(initial=0) > 0.2:
                 continue
             placed = np.vstack([placed, banner])
         canvas.rectangle(banner[0].tolist(), fill=colours[index])

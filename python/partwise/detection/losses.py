@@ -82,7 +82,7 @@ def lost_ap(
     """
     truth = Truth.join([scene.truth for scene in scenes])
     firsts = np.cumsum([0, *(len(scene.truth) for scene in scenes)]).tolist()
-    found = _Verdicts.join(list(map(_judged, scenes, firsts)))
+    found = _Verdicts.join(list(map(_judged, scenes, firsts[:-1], strict=True)))
     found = found[np.argsort(-found.scores, kind="stable")]
     missed = ~truth.ignored & ~np.isin(np.arange(len(truth)), found.targets[found.causes == _HIT])
     sizes, results = np.sqrt(areas(truth.boxes)), []

@@ -126,7 +126,7 @@ def _deep_colours(picture: Any, path: Path) -> Array:
 
 
 @contextmanager
-def _opened(image: Any) -> Iterator["Image"]:
+def _opened(image: Any) -> "Iterator[Image]":
     from PIL import Image, UnidentifiedImageError
 
     if isinstance(image, Image.Image):
@@ -161,7 +161,7 @@ def _explaining_errors(image: Any) -> Iterator[None]:
     subject = image if isinstance(image, str | os.PathLike) else "an image"
     try:
         yield
-    except (PartwiseError, MemoryError):
+    except PartwiseError, MemoryError:
         raise
     except FileNotFoundError:
         raise PartwiseError(f"{subject}: no such image; check the path") from None

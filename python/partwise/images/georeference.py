@@ -67,5 +67,5 @@ def _is_geotiff(path: Path, driver: str) -> bool:
     try:
         with TiffFile(path) as tiff:
             return driver == "GTiff" and bool(tiff.is_geotiff)
-    except (TiffFileError, OSError):
+    except TiffFileError, OSError:
         return False

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from partwise.images.windows import Window
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-ImageLike: TypeAlias = Union[PathLike, "Image", Array, "Deferred", Window]
+type ImageLike = PathLike | Image | Array | Deferred | Window
 _HOT_PIXELS = 1e-4
 _MOSTLY_OUTSIDE = 0.95
 

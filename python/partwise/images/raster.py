@@ -55,7 +55,7 @@ class Raster(NamedTuple):
     premultiplied: bool = False
 
     @classmethod
-    def of(cls, values: Array, alpha_in: tuple[int, ...] = (2, 4)) -> "Raster":
+    def of(cls, values: Array, alpha_in: tuple[int, ...] = (2, 4)) -> Raster:
         """The last channel is alpha if their number is among `alpha_in`."""
         values = values[..., None] if values.ndim == 2 else values
         transparent = values.ndim == 3 and values.shape[2] in alpha_in

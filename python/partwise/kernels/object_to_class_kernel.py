@@ -119,7 +119,7 @@ def object_to_class(
 def _as_blocks(X: ArrayLike) -> Array:
     try:
         samples = np.asarray(X, np.float32)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise PartwiseError("samples must be an array of samples x blocks x values") from None
     samples = samples[:, None] if samples.ndim == 2 else samples
     if samples.ndim != 3 or not samples.size:

@@ -84,7 +84,7 @@ class PyramidMatchKernel(BinOptions, PicklesWithoutCaches, TransformerMixin, Bas
         by_grid = (np.hsplit(bins.locate(s), len(self.layout_.grids)) for s in (first, second))
         matchings = [
             Matching(pairs, float(np.abs(first[pairs[:, 0]] - second[pairs[:, 1]]).sum()))
-            for pairs in map(_core.implied_pairs, *by_grid)
+            for pairs in map(_core.implied_pairs, *by_grid, strict=True)
         ]
         return min(matchings, key=lambda one: (-len(one.pairs), one.cost))
 

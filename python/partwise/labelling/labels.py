@@ -80,7 +80,7 @@ class Labels:
         document: Any = read_json(path)
         try:
             settings = document["info"]["partwise"]
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise PartwiseError(
                 f"{path}: was not written by partwise label, so it is kept; give another name "
                 "with --labels, and name this file as an input to start from it"

@@ -62,7 +62,7 @@ class ImageLabels:
             sample.crowd.tolist(),
             sample.difficult.tolist(),
         )
-        marks = list(map(Mark, *columns))
+        marks = list(map(Mark, *columns, strict=True))
         for kind, boxes in (("finished", sample.finished), ("rejected", sample.rejected)):
             marks += [Mark(kind, tuple(box)) for box in ([] if boxes is None else boxes.tolist())]
         return cls(size, numbered(marks), sample.finished is None, sample.split)

@@ -45,7 +45,7 @@ class Worker:
             pickle.dump((data, backbone, outgrown), self._process.stdin)
             self._process.stdin.flush()
             result = pickle.load(self._process.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+        except OSError, EOFError, ValueError, pickle.UnpicklingError:
             raise PartwiseError("training was stopped, perhaps for lack of memory") from None
         if isinstance(result, str):
             raise PartwiseError(result)

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from partwise import _core
 from partwise._util.arrays import Array, Floats
-from partwise._util.threads import PicklesWithoutCaches, Result, map_in_order
+from partwise._util.threads import PicklesWithoutCaches, map_in_order
 from partwise.errors import PartwiseError, require_choice, require_positive, require_whole
 
 _MOST_UNIFORM_DIMENSIONS = 12
@@ -67,7 +67,7 @@ def as_sets(sets: Sequence[object], dimensions: int | None = None, first: int = 
     for number, points in enumerate(sets, first):
         try:
             array = np.ascontiguousarray(points, np.float32)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise PartwiseError(f"set {number} is not an array of points x dimensions") from None
         array = array[:, None] if array.ndim == 1 else array
         if array.ndim != 2 or (len(array) and not array.shape[1]):
@@ -142,7 +142,7 @@ def _neighbour_distance(sets: list[Floats], rng: np.random.Generator) -> float:
     return min(float(np.median(distances)), 1e30)
 
 
-def _for_each_grid(
+def _for_each_grid[Result](
     fit: Callable[[np.random.Generator], Result], generators: list[np.random.Generator]
 ) -> list[Result]:
     def serially(rng: np.random.Generator) -> Result:

@@ -26,7 +26,7 @@ def whitened_axes(rows: Floats, count: int, power: float, rng: np.random.Generat
 
 def whitened(axes: Floats, rows: Floats, power: float) -> Floats:
     """Axes over their spreads to `power`, so that the first few do not decide alone."""
-    spreads = _core.dot_products(rows, axes).std(axis=0) + 1e-9
+    spreads: Array = _core.dot_products(rows, axes).std(axis=0) + 1e-9
     return axes * (spreads / spreads.max() + 1e-3)[:, None] ** -power
 
 

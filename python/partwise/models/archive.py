@@ -15,7 +15,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -38,7 +38,6 @@ _DAMAGE = (
     SafetensorError,
     zlib.error,
 )
-Record = TypeVar("Record")
 
 
 def write_archive(path: PathLike, kind: str, record: object) -> None:
@@ -89,7 +88,7 @@ class Archive:
         if header["format"] < FORMAT_VERSION:
             self._model = migrated(self._model, self._tensors)
 
-    def read(self, expected: type[Record], key: str | None = None) -> Record:
+    def read[Record](self, expected: type[Record], key: str | None = None) -> Record:
         return _decode(self._model if key is None else self._model[key], expected, self._tensors)
 
 

@@ -170,7 +170,9 @@ def _classifier(model: Any, data: Any, training: Any) -> dict[str, Any]:
             ],
         }
 
-    cards = map(card, chosen[order], scores[order], model.explain(data.subset(chosen[order])))
+    cards = map(
+        card, chosen[order], scores[order], model.explain(data.subset(chosen[order])), strict=False
+    )
     return content | {"mistakes": len(wrong), "cards": list(cards)}
 
 

@@ -154,6 +154,6 @@ def _cases(sample: Sample, truth: Truth, found: Detections, threshold: float) ->
     return {
         "hits": pairings[np.append(~truth.ignored, False)[matches]],
         "false alarms": pairings[(matches < 0) & ~alone],
-        "misses": misses[np.argsort(np.append(found.scores, 0)[misses[:, 0]], kind="stable")],
+        "misses": misses[np.argsort(np.r_[found.scores, 0][misses[:, 0]], kind="stable")],
         "unlabelled": pairings[(matches < 0) & alone],
     }

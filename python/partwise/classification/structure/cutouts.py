@@ -34,7 +34,7 @@ class Cutout:
     backbone_map: Array | None = None
 
     @classmethod
-    def of(cls, image: ImageLike) -> "Cutout":
+    def of(cls, image: ImageLike) -> Cutout:
         """Small enough to keep, and large enough for any window."""
         pixels = read_pixels(image)
         height, width = pixels.shape[:2]
@@ -47,7 +47,7 @@ class Cutout:
             image.backbone.cells() if isinstance(image, BackboneImage) else None,
         )
 
-    def mirrored(self) -> "Cutout":
+    def mirrored(self) -> Cutout:
         backbone_map = None if self.backbone_map is None else self.backbone_map[:, ::-1].copy()
         return Cutout(self.pixels[:, ::-1], self.aspect, backbone_map)
 

@@ -143,9 +143,8 @@ def _coded_responses(
     results = track(results, "describing", len(images), 0.6)
     first = np.array([next(results) for _ in order[:_SCALER_IMAGES]])
     spread = first.std(axis=0)
-    responses = Responses(
-        bank, first.mean(axis=0), _DEVIATION / (spread + 0.01 * spread.mean() + 1e-9)
-    )
+    scale: Array = _DEVIATION / (spread + 0.01 * spread.mean() + 1e-9)
+    responses = Responses(bank, first.mean(axis=0), scale)
     coded = np.empty((len(images), len(bank.names), VALUES), np.int8)
     for index, values in zip(order, chain(first, results), strict=True):
         coded[index] = responses.coded(values)

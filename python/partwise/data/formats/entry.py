@@ -151,7 +151,7 @@ def number(value: object, name: str = "a coordinate") -> float:
     """With a decimal point or a decimal comma."""
     try:
         return float(value.replace(",", ".") if isinstance(value, str) else value)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{name} is {str(value).strip()[:40]!r}, not a number") from None
 
 
@@ -159,7 +159,7 @@ def recorded_size(width: object, height: object) -> tuple[float, float]:
     """Zeros where it is missing or makes no sense: the image itself knows."""
     try:
         size = number(width), number(height)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0, 0
     return size if all(0 < side < 1e9 for side in size) else (0, 0)
 

@@ -35,13 +35,13 @@ class Found(Columns):
     regions: Array
     """Indices into the family's own images."""
 
-    def by_image(self, count: int) -> list["Found"]:
+    def by_image(self, count: int) -> list[Found]:
         """Each image's, best first."""
         order = np.lexsort((-self.margins, self.images))
         ends = np.searchsorted(self.images[order], np.arange(1, count))
         return [self[own] for own in np.split(order, ends)]
 
-    def without_duplicates(self) -> "Found":
+    def without_duplicates(self) -> Found:
         """For those that come in runs of one region and class, each best first."""
         changes = (np.diff(self.regions) != 0) | (np.diff(self.labels) != 0)
         runs = np.split(np.arange(len(self)), np.flatnonzero(changes) + 1)

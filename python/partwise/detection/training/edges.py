@@ -178,7 +178,7 @@ class EdgeTrainer:
             *(layer(options.width, options.width, 0.7, own) for own in options.dilations),
             layer(options.width, _OUTPUTS, 0.1),
         )
-        scale = 1 / (sample.std(axis=0) + options.least_spread)
+        scale: Array = 1 / (sample.std(axis=0) + options.least_spread)
         return EdgeHead(options.grid, self._zoom, sample.mean(axis=0), scale, layers)
 
     def _order(self, used: Array, steps: float) -> list[int]:

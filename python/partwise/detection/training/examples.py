@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from PIL.Image import Resampling
@@ -20,8 +19,6 @@ from partwise.detection.training.regions import Region
 from partwise.images.pixels import Deferred, read_pixels, to_picture
 from partwise.learning.svm import FOLDS
 from partwise.models.types import StarModel
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +190,7 @@ class Examples:
         self._pyramids: dict[tuple[int, bool], _core.Pyramid] = {}
         self._budget = (options.memory_mb - _working_mb(geometry, len(self.images))) * 2**20
 
-    def map(
+    def map[Result](
         self,
         work: Callable[[TrainingImage, _core.Pyramid], Result],
         images: Sequence[TrainingImage],

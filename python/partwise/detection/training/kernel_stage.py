@@ -85,7 +85,7 @@ class KernelTrainer:
         counts = np.array([len(known[image]) for image in given])
         joined = Proposals.join([known[image] for image in given])
         # Slices of the joined arrays take no memory of their own.
-        spans = map(slice, counts.cumsum() - counts, counts.cumsum())
+        spans = map(slice, counts.cumsum() - counts, counts.cumsum(), strict=True)
         self._by_image = {image: joined[span] for image, span in zip(given, spans, strict=True)}
         return replace(joined, images=np.arange(len(given), dtype=np.int32).repeat(counts))
 
@@ -156,7 +156,9 @@ def _targets(near: Proposals, originals: int, classes: int, options: KernelStage
     """For proposals on objects: what each class's margin adds to the SVM's, and the box offsets."""
     lacking = (near.labels[:, None] == np.arange(classes)) - 1.0
     real = near.images < originals
-    unusual = max(1 - (near.rigid & real).sum() / max(real.sum(), 1) / options.usual_fraction, 0)
+    unusual = max(
+        1 - (near.rigid & real).sum() / max(int(real.sum()), 1) / options.usual_fraction, 0
+    )
     penalties = options.rigid_penalty * unusual * near.rigid[:, None]
     counts = np.bincount(near.labels, minlength=classes) + 1
     bonuses = options.rarity_bonus * np.log(counts.max() / counts)

@@ -1,11 +1,8 @@
 """Settings for a family with few objects, which say little of the next one."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 from partwise.detection.training.options import TrainingOptions
-
-Group = TypeVar("Group")
 
 _ENOUGH = 60
 """Objects, from which the usual settings hold."""
@@ -15,7 +12,7 @@ def for_objects(options: TrainingOptions, count: int, backbone: bool) -> Trainin
     """The fewer there are, the more the copies vary, and the less the linear stage rejects."""
     doubt = max(1 - count / _ENOUGH, 0)
 
-    def towards(group: Group, **ends: float) -> Group:
+    def towards[Group](group: Group, **ends: float) -> Group:
         usual = {name: getattr(group, name) for name in ends}
         mixed = {name: type(own)(own + doubt * (ends[name] - own)) for name, own in usual.items()}
         return replace(group, **mixed)  # type: ignore[type-var]

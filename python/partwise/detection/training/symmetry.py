@@ -42,9 +42,7 @@ def find_symmetry(
     own = np.isin(patches.origins, members)
     others = rng.permutation(np.flatnonzero(~own & (patches.labels >= 0)))[: own.sum() // 4]
     used = patches[np.r_[rng.permutation(np.flatnonzero(own))[: options.most_patches], others]]
-    groups = number_in_order(used.groups.tolist())
-    folds = (groups if groups.max() >= 2 else np.arange(len(used))) % FOLDS
-    upright = _in_each_turn(used.pixels)
+    folds, upright = folds_of(used), _in_each_turn(used.pixels)
     centre = upright[0].mean(axis=0)
     term = fit_term(upright[0], "rbf", 1, rng, sharpness=3)
     kernel = _core.StructureKernel([term], upright[0] - centre)
@@ -68,6 +66,12 @@ def find_symmetry(
     taught = error(halves, grams[1] + grams[3]) < (error(halves) + targets.var(axis=0).sum()) / 2
     needed = options.turn_gain - options.turn_chance / max(targets.sum(), 1) ** 0.5
     return Symmetry(bool(mirror), bool(taught and turned < needed * without))
+
+
+def folds_of(patches: Patches) -> Array:
+    """By image, unless there are too few."""
+    groups = number_in_order(patches.groups.tolist())
+    return (groups if groups.max() >= 2 else np.arange(len(patches))) % FOLDS
 
 
 def validation_error(

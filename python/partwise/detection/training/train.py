@@ -11,6 +11,7 @@ from partwise._util.progress import step, track
 from partwise.data.boxes import areas, is_usable
 from partwise.data.dataset import Dataset, require_classes
 from partwise.detection.training.calibration import Calibrated, validate
+from partwise.detection.training.dots import choose_point_size, dotted_classes, with_point_size
 from partwise.detection.training.families import group_classes, rival_overlaps
 from partwise.detection.training.family import FamilyTrainer, Plan
 from partwise.detection.training.images import TrainingSet, prepare
@@ -50,6 +51,7 @@ class Trainer:
         require_classes(data.source, asked, data.classes)
         data = data.in_pieces()
         sizes = [image_size(sample.image) for sample in data]
+        data = self._with_sized_dots(data, sizes, asked, options)
         if options.min_size:
             _require_a_box_of(options.min_size, data)
         names = _trainable(data, sizes, list(dict.fromkeys(asked)), options.images.least_boxes)
@@ -61,6 +63,16 @@ class Trainer:
                 self._kept, prepared = None, prepare(data, sizes, names, options)
                 fits = _train_families(prepared, plan_families(prepared, names))
         return validate(fits, prepared, _has_background(data, sizes)), names
+
+    def _with_sized_dots(
+        self, data: Dataset, sizes: list[Size], asked: list[str], options: TrainingOptions
+    ) -> Dataset:
+        if not (dotted := dotted_classes(data, asked or list(data.classes))):
+            return data
+        # Another size would make every box new to a warm start.
+        side = options.warm_start and self._kept and self._kept.data.point_size
+        with threadpool_limits(1, "blas"):
+            return with_point_size(data, side or choose_point_size(data, sizes, dotted, options))
 
     def _warm(
         self,
@@ -155,7 +167,6 @@ def _trainable(data: Dataset, sizes: list[Size], asked: list[str], least: int) -
         raise PartwiseError(
             f"{data.source}: has too few usable boxes{of}; "
             f"a class needs at least {least}, and does well with a few dozen"
-            + (". If the objects are marked by dots, give --point-size PX" if skipped else "")
         )
     if skipped:
         warn(
