@@ -271,7 +271,10 @@ def test_tiles_change_no_result(instruction_set, detector, figures, exhaustive):
     ]
     linear = detector_of(random_star(scale_radius=1, min_margin=0.3))
     wide = detector_of(random_star(max_shift=10, min_margin=0.3))
-    for model in (detector, linear, wide):
+    (family,) = detector.families_
+    features = replace(family.star.features, shrink=1)
+    shrunk = pw.Detector.of([replace(family, star=replace(family.star, features=features))])
+    for model in (detector, linear, wide, shrunk):
         whole, tiled = (
             _core.Detector(model.families_).detect(
                 mosaic, DetectOptions(threshold=0, exhaustive=exhaustive), tile_cells=cells
@@ -284,7 +287,7 @@ def test_tiles_change_no_result(instruction_set, detector, figures, exhaustive):
 
 def test_threads_change_no_result(detector, figures):
     results = []
-    for threads in (1, 2, 5):
+    for threads in (1, 2, 5):  # With five, the images are described in strips.
         pw.set_threads(threads)
         results.append(detector.detect(figures[1][0].image, threshold=0))
     for pair in itertools.pairwise(results):

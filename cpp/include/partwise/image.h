@@ -59,7 +59,8 @@ std::vector<BackboneMap> maps_at(const ImageView& image, int rotation);
 Size scaled(Size size, double scale);
 
 /// The area average of an image, as floats from 0 to `white`. Enlarging interpolates linearly.
-Pixels resize(const Pixels& image, Size size, float white = 255);
+/// Only the part `wanted` of the result is made, if there is one.
+Pixels resize(const Pixels& image, Size size, float white = 255, const Rect& wanted = {});
 /// The same for a `piece`, without backbone maps. Beyond the image, its edges go on.
 Pixels resize_piece(const Pixels& image, const Box& piece, Size size);
 

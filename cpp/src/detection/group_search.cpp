@@ -11,7 +11,34 @@
 namespace partwise {
 namespace {
 
-constexpr std::size_t kKeptBytes = std::size_t{320} << 20;
+/// For each job.
+using Candidates = std::vector<std::vector<Candidate>>;
+
+auto place_of(const Candidate& candidate) {
+  return std::tuple(candidate.root.level, candidate.root.y, candidate.root.x, candidate.component);
+}
+
+/// The indices of those that survive the pre-NMS. `rivals` take part, and are not reported.
+std::vector<std::size_t> survivors_of(std::span<const Candidate> candidates, float overlap,
+                                      std::span<const Candidate> rivals = {}) {
+  std::vector<Box> boxes;
+  std::vector<float> margins;
+  for (const std::span<const Candidate> some : {candidates, rivals}) {
+    for (const Candidate& candidate : some) {
+      boxes.push_back(candidate.box);
+      margins.push_back(candidate.margin);
+    }
+  }
+  std::vector<std::size_t> indices;
+  for (const Survivor& one : suppress(boxes, margins, {.overlap = overlap})) {
+    if (one.index < candidates.size()) indices.push_back(one.index);
+  }
+  return indices;
+}
+
+void append(std::vector<Candidate>& all, std::vector<Candidate>& more) {
+  std::ranges::move(more, std::back_inserter(all));
+}
 
 /// Runs families with equal features over one image.
 class GroupRun {
@@ -37,20 +64,21 @@ class GroupRun {
                           : plan_tiles(spec_, image.size, all, depth, most);
   }
 
-  /// The pre-NMS must see all of a family's candidates, so the kernel stage is a second pass.
+  /// A tile rescores its likely survivors of the pre-NMS while its features are at hand. The
+  /// coarse tiles come first, since their windows decide among the largest of the finer ones.
   void run() {
-    for (const Tile& tile : tiles_) search(tile);
-    parallel_for(jobs_.size(), [&](std::size_t i) {
-      std::vector<Candidate>& candidates = jobs_[i].candidates;
-      if (tiles_.size() > 1) {
-        std::ranges::sort(candidates, {}, [](const Candidate& candidate) {
-          return std::tuple(candidate.root.level, candidate.root.y, candidate.root.x);
-        });
+    Candidates linear(jobs_.size()), coarser(jobs_.size());
+    for (auto tile = tiles_.rbegin(); tile != tiles_.rend(); ++tile) {
+      if (tile != tiles_.rbegin() && tile[-1].levels.first != tile->levels.first) coarser = linear;
+      const Pyramid pyramid = pyramid_for(*tile);
+      Candidates found = search(*tile, pyramid), rescored = rescore(found, coarser, pyramid);
+      for (std::size_t i = 0; i < jobs_.size(); ++i) {
+        const bool has_kernel = jobs_[i].model->rescorer.has_value();
+        append(jobs_[i].candidates, has_kernel ? rescored[i] : found[i]);
+        if (has_kernel) append(linear[i], found[i]);
       }
-      if (const auto& rescorer = jobs_[i].model->rescorer)
-        pre_nms(candidates, rescorer->pre_nms_iou());
-    });
-    for (const Tile& tile : tiles_) rescore(tile);
+    }
+    for (std::size_t i = 0; i < jobs_.size() && tiles_.size() > 1; ++i) settle(jobs_[i], linear[i]);
   }
 
  private:
@@ -59,14 +87,7 @@ class GroupRun {
             std::min(tile.levels.end, job.levels.end)};
   }
 
-  /// Those of the first tiles are kept for the second pass, as far as memory allows.
-  const Pyramid& pyramid_for(const Tile& tile) {
-    if (const auto kept = pyramids_.find(&tile); kept != pyramids_.end()) return kept->second;
-    const bool needed_again =
-        std::ranges::any_of(jobs_, [](const Job& job) { return job.model->rescorer.has_value(); });
-    std::size_t bytes = 0;
-    for (const auto& kept : pyramids_) bytes += kept.second.byte_count();
-    if (!needed_again || bytes > kKeptBytes) pyramids_.erase(latest_tile_);
+  [[nodiscard]] Pyramid pyramid_for(const Tile& tile) const {
     LevelAreas areas;
     for (const Job& job : jobs_) {
       const StarSearch& star = job.model->star;
@@ -83,25 +104,26 @@ class GroupRun {
                        rescorer ? rescorer->context() : 0, areas);
       }
     }
-    latest_tile_ = &tile;
-    const Precision precision = options_.exhaustive ? Precision::kFloat : Precision::kQuantised;
-    return pyramids_.try_emplace(&tile, image_, spec_, areas, precision).first->second;
+    return {image_, spec_, areas, precision()};
   }
 
-  void search(const Tile& tile) {
+  [[nodiscard]] Precision precision() const {
+    return options_.exhaustive ? Precision::kFloat : Precision::kQuantised;
+  }
+
+  [[nodiscard]] Candidates search(const Tile& tile, const Pyramid& pyramid) const {
     struct Task {
-      Job* job;
+      const Job* job;
       int level;
       std::vector<Candidate> found;
     };
     // Families follow one another on a level, while its features are in the cache.
     std::vector<Task> tasks;
     for (int level = tile.levels.first; level < tile.levels.end; ++level) {
-      for (Job& job : jobs_) {
+      for (const Job& job : jobs_) {
         if (level >= job.levels.first && level < job.levels.end) tasks.push_back({&job, level, {}});
       }
     }
-    const Pyramid& pyramid = pyramid_for(tile);
     parallel_for(tasks.size(), [&](std::size_t i) {
       Task& task = tasks[i];
       const StarSearch& star = task.job->model->star;
@@ -111,36 +133,63 @@ class GroupRun {
       for (Candidate& candidate : task.found)
         candidate.evidence = star.summands(pyramid, candidate);
     });
-    for (Task& task : tasks)
-      std::ranges::move(task.found, std::back_inserter(task.job->candidates));
+    Candidates found(jobs_.size());
+    for (Task& task : tasks) append(found[task.job - jobs_.data()], task.found);
+    return found;
   }
 
-  void rescore(const Tile& tile) {
+  [[nodiscard]] Candidates rescore(const Candidates& linear, const Candidates& rivals,
+                                   const Pyramid& pyramid) const {
     constexpr std::size_t kLargestBatch = 48;
-    struct Task {
-      const Job* job;
-      std::span<Candidate> batch;
-    };
-    std::vector<Task> tasks;
-    for (Job& job : jobs_) {
-      if (!job.model->rescorer) continue;
-      const auto rest = std::stable_partition(
-          job.candidates.begin(), job.candidates.end(),
-          [&](const Candidate& candidate) { return tile.holds(spec_, candidate.root); });
-      const std::span<Candidate> here(job.candidates.begin(), rest);
-      const std::size_t threads = thread_count();
-      const std::size_t size = std::min(kLargestBatch, (here.size() / threads / 6 + 1) * 6);
-      for (std::size_t first = 0; first < here.size(); first += size) {
-        tasks.push_back({&job, here.subspan(first, std::min(size, here.size() - first))});
+    Candidates kept(jobs_.size());
+    parallel_for(jobs_.size(), [&](std::size_t i) {
+      if (const auto& rescorer = jobs_[i].model->rescorer) {
+        for (const std::size_t index : survivors_of(linear[i], rescorer->pre_nms_iou(), rivals[i]))
+          kept[i].push_back(linear[i][index]);
+      }
+    });
+    std::vector<std::pair<const Job*, std::span<Candidate>>> batches;
+    for (std::size_t i = 0; i < jobs_.size(); ++i) {
+      const std::span<Candidate> own = kept[i];
+      const std::size_t size = std::min(kLargestBatch, (own.size() / thread_count() / 6 + 1) * 6);
+      for (std::size_t first = 0; first < own.size(); first += size) {
+        batches.emplace_back(&jobs_[i], own.subspan(first, std::min(size, own.size() - first)));
       }
     }
-    if (tasks.empty()) return;
-    const Pyramid& pyramid = pyramid_for(tile);
-    parallel_for(tasks.size(), [&](std::size_t i) {
-      const Detector::Stages& model = *tasks[i].job->model;
-      if (!model.rescorer) return;
-      model.rescorer->rescore(model.star, pyramid, tasks[i].batch, options_.keep_evidence);
+    parallel_for(batches.size(),
+                 [&](std::size_t i) { rescore(*batches[i].first, pyramid, batches[i].second); });
+    return kept;
+  }
+
+  void rescore(const Job& job, const Pyramid& pyramid, std::span<Candidate> batch) const {
+    if (const auto& rescorer = job.model->rescorer)
+      rescorer->rescore(job.model->star, pyramid, batch, options_.keep_evidence);
+  }
+
+  /// Leaves the survivors of a pre-NMS over all tiles. A few lost in their own tile, to a window
+  /// that has now lost itself, and get features of their own.
+  void settle(Job& job, std::vector<Candidate>& linear) const {
+    std::vector<Candidate>& done = job.candidates;
+    std::ranges::sort(done, {}, place_of);
+    const auto& rescorer = job.model->rescorer;
+    if (!rescorer) return;
+    std::ranges::sort(linear, {}, place_of);
+    pre_nms(linear, rescorer->pre_nms_iou());
+    parallel_for(linear.size(), [&](std::size_t i) {
+      Candidate& candidate = linear[i];
+      const auto found = std::ranges::lower_bound(done, place_of(candidate), {}, place_of);
+      if (found != done.end() && place_of(*found) == place_of(candidate)) {
+        candidate = *found;
+        return;
+      }
+      const Placement& root = candidate.root;
+      LevelAreas areas;
+      job.model->star.add_areas(image_.size, job.levels, root.level,
+                                {root.x, root.y, root.x + 1, root.y + 1}, rescorer->context(),
+                                areas);
+      rescore(job, {image_, spec_, areas, precision()}, {&candidate, 1});
     });
+    done = std::move(linear);
   }
 
   const Pixels& image_;
@@ -148,22 +197,14 @@ class GroupRun {
   const DetectOptions& options_;
   const FeatureSpec& spec_;
   std::vector<Tile> tiles_;
-  std::map<const Tile*, Pyramid> pyramids_;
-  const Tile* latest_tile_ = nullptr;
 };
 
 }  // namespace
 
 void pre_nms(std::vector<Candidate>& candidates, float overlap) {
-  std::vector<Box> boxes;
-  std::vector<float> margins;
-  for (const Candidate& candidate : candidates) {
-    boxes.push_back(candidate.box);
-    margins.push_back(candidate.margin);
-  }
   std::vector<Candidate> kept;
-  for (const Survivor& survivor : suppress(boxes, margins, {.overlap = overlap})) {
-    kept.push_back(std::move(candidates[survivor.index]));
+  for (const std::size_t index : survivors_of(candidates, overlap)) {
+    kept.push_back(std::move(candidates[index]));
   }
   candidates = std::move(kept);
 }

@@ -13,10 +13,6 @@ struct Tile {
   double x1, y1, x2, y2;
 
   [[nodiscard]] Rect roots(const FeatureSpec& spec, int level) const;
-  [[nodiscard]] bool holds(const FeatureSpec& spec, const Placement& root) const {
-    return root.level >= levels.first && root.level < levels.end &&
-           roots(spec, root.level).contains(root.x, root.y);
-  }
 };
 
 /// Tiles that hold every root of `levels` once. In each, the finest level (up to `depth` below its

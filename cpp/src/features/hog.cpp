@@ -29,7 +29,7 @@ constexpr int kPaddingChannel = 31;
 
 Rect cells_to_describe(const HogTarget& target, Size size, const FeatureSpec& spec) {
   if (size.width < 3 || size.height < 3) return {};
-  return intersection(target.map->planes.area(), spec.described(hog_grid(size, target.cell)));
+  return intersection(target.area, spec.described(hog_grid(size, target.cell)));
 }
 
 /// The pixels between the centres of the cells two steps outside `cells`.
@@ -44,8 +44,9 @@ float padding(int channel) {
   return channel == kPaddingChannel ? 1 : 0;
 }
 
-void fill_padding(const FeatureMap& map, int channels, const Rect& described) {
-  const Rect& area = map.planes.area();
+void fill_padding(const HogTarget& target, int channels, const Rect& described) {
+  const FeatureMap& map = *target.map;
+  const Rect& area = target.area;
   if (area.empty()) return;
   const int planes = map.precision == Precision::kFloat ? channels : channels / 4;
   for (int plane = 0; plane < planes; ++plane) {
@@ -227,7 +228,7 @@ void compute_hog(const Pixels& image, std::span<const HogTarget> targets, const 
   int largest_cell = 0;
   for (const HogTarget& target : targets) {
     const Rect cells = cells_to_describe(target, image.size, spec);
-    fill_padding(*target.map, spec.hog_channels(), cells);
+    fill_padding(target, spec.hog_channels(), cells);
     if (cells.empty()) continue;
     const CellWriter& writer = writers.emplace_back(image, target, cells, spec.colour);
     pixels = hull(pixels, writer.pixels());

@@ -10,6 +10,7 @@ namespace partwise {
 struct HogTarget {
   int cell;
   const FeatureMap* map;
+  Rect area = map->planes.area();  ///< To fill: some whole rows of the map.
 };
 
 /// round(side / cell) cells on each side.

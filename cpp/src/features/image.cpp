@@ -95,9 +95,10 @@ Size scaled(Size size, double scale) {
   return {side(size.width), side(size.height)};
 }
 
-Pixels resize(const Pixels& image, Size size, float white) {
+Pixels resize(const Pixels& image, Size size, float white, const Rect& wanted) {
   if (image.is_whole()) require_size(size);
-  const Rect area = source_of(image.planes.area(), size, image.size);
+  const Rect all = source_of(image.planes.area(), size, image.size);
+  const Rect area = intersection(all, wanted).empty() ? all : intersection(all, wanted);
   Pixels out{size, Planes(area, image.planes.count(), sizeof(float)), image.backbone};
   for_each_strip(area, [&](int first, int end) { resize_rows(image, first, end, out, white); });
   return out;
