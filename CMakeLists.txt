@@ -57,9 +57,11 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_instruction_set(neon)
+  add_instruction_set(dotprod -march=armv8.2-a+dotprod)
 else()
   add_instruction_set(baseline)
   add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avxvnni -mavx2 -mfma -mavxvnni)
   add_instruction_set(avx512 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
 endif()
 

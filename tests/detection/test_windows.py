@@ -49,6 +49,14 @@ def test_a_window_has_the_pixels_of_the_whole(tmp_path, kind):
     np.testing.assert_array_equal(read_pixels(window), read_pixels(window.path)[70:270, 30:230])
 
 
+def test_a_reduced_window_is_the_average_however_it_is_read(tmp_path, monkeypatch):
+    tifffile.imwrite(tmp_path / "a.tif", values := texture(300, 400), tile=(64, 64))
+    monkeypatch.setattr("partwise.images.windows._READ_SIDE", 90)
+    expected = values[20:, 40:].reshape(70, 4, 90, 4, 3).mean(axis=(1, 3))
+    reduced = read_pixels(Window(tmp_path / "a.tif", (40, 20, 400, 300), 4))
+    np.testing.assert_allclose(reduced, expected, atol=0.51)
+
+
 def test_windows_find_what_a_search_of_the_whole_finds(detector, figures, tmp_path, monkeypatch):
     images = [sample.image for sample in [*figures[1], *figures[0]]]
     mosaic = np.vstack([np.hstack(images[row : row + 5]) for row in range(0, 30, 5)])

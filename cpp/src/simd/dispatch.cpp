@@ -1,11 +1,16 @@
 // Chooses the instruction set at run time.
 #include <atomic>
 #include <cstdlib>
+#include <stdexcept>
 
 #include "partwise/runtime.h"
 #include "simd/loops.h"
 
-#include <stdexcept>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__linux__)
+#include <sys/auxv.h>
+#endif
 
 namespace partwise {
 namespace simd {
@@ -17,6 +22,9 @@ extern const Loops kLoops;
 namespace avx2 {
 extern const Loops kLoops;
 }
+namespace avxvnni {
+extern const Loops kLoops;
+}
 namespace avx512 {
 extern const Loops kLoops;
 }
@@ -24,15 +32,34 @@ extern const Loops kLoops;
 namespace neon {
 extern const Loops kLoops;
 }
+namespace dotprod {
+extern const Loops kLoops;
+}
 #endif
 
 namespace {
+
+/// Of four bytes in one instruction: AVX-VNNI, or Arm's.
+bool has_dot_product() {
+#if defined(__x86_64__)
+  // Older versions of Clang cannot ask for it by name.
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & bit_AVXVNNI) != 0;
+#elif defined(__linux__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#elif defined(__APPLE__)
+  return true;
+#else
+  return false;
+#endif
+}
 
 std::vector<const Loops*> usable_tables() {
 #if defined(__x86_64__)
   std::vector<const Loops*> tables = {&baseline::kLoops};
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     tables.push_back(&avx2::kLoops);
+    if (has_dot_product()) tables.push_back(&avxvnni::kLoops);
   }
   if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
@@ -40,6 +67,7 @@ std::vector<const Loops*> usable_tables() {
   }
   return tables;
 #else
+  if (has_dot_product()) return {&neon::kLoops, &dotprod::kLoops};
   return {&neon::kLoops};
 #endif
 }

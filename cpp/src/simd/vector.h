@@ -111,9 +111,13 @@ PARTWISE_INLINE Floats pick(const float* row, Ints offsets) {
   return _mm256_permutevar8x32_ps(load(row), __m256i(offsets));
 }
 PARTWISE_INLINE Ints multiply_add(Ints sums, Ints features, Ints weights) {
+#if defined(__AVXVNNI__)
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(features), "x"(weights));
+#else
   const __m256i pairs = _mm256_maddubs_epi16(__m256i(features), __m256i(weights));
   sums += Ints(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
   asm("" : "+x"(sums));  // Stops the compiler from regrouping the sums, which spills registers.
+#endif
   return sums;
 }
 PARTWISE_INLINE void store_part(void* to, Floats values, int count) {
@@ -165,8 +169,12 @@ PARTWISE_INLINE Floats pick(const float* row, Ints offsets) {
 }
 PARTWISE_INLINE Ints multiply_add(Ints sums, Ints features, Ints weights) {
   const auto f = int8x16_t(features), w = int8x16_t(weights);
+#if defined(__ARM_FEATURE_DOTPROD)
+  return vdotq_s32(sums, f, w);
+#else
   return vpadalq_s16(sums,
                      vpaddq_s16(vmull_s8(vget_low_s8(f), vget_low_s8(w)), vmull_high_s8(f, w)));
+#endif
 }
 PARTWISE_INLINE unsigned lanes_reaching(Floats values, Floats floor) {
   return vaddvq_s32((values >= floor) & Ints{1, 2, 4, 8});
@@ -181,6 +189,9 @@ PARTWISE_INLINE Floats multiply_add(Floats sums, Floats a, Floats b) { return su
 PARTWISE_INLINE Ints multiply_add_shorts(Ints sums, Ints a, Ints b) {
 #if defined(__AVX512VNNI__)
   asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+  return sums;
+#elif defined(__AVXVNNI__)
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
   return sums;
 #elif defined(__AVX2__)
   return sums + Ints(_mm256_madd_epi16(__m256i(a), __m256i(b)));

@@ -64,10 +64,9 @@ def search_in_windows(
             f"{whole.path}: is too large for a model that stretches each image to a square; "
             "train without --stretch"
         )
-    tasks, job = (
-        list(_plan(families, whole, options)),
-        _Job(families, backbone, keep_evidence, whole),
-    )
+    # The reduced windows take longest, so the time left would be too short with them at the end.
+    tasks = list(_plan(families, whole, options))[::-1]
+    job = _Job(families, backbone, keep_evidence, whole)
     results = list(track(distribute(_search, job, tasks), whole.path.name, len(tasks)))
     reductions = np.repeat([task.window.reduction for task in tasks], [len(r[0]) for r in results])
     order = np.argsort(-np.concatenate([own.scores for own, _ in results]), kind="stable")

@@ -18,6 +18,8 @@ from partwise.images.raster import require_within_limits
 
 _CACHE_BYTES = 64 << 20
 """For GDAL's tiles. By default it would take a twentieth of the machine's memory."""
+_READ_SIDE = 4096
+"""Of one read. A wider one's row of tiles would not fit that cache, and be decoded many times."""
 _opening = threading.Lock()
 
 
@@ -83,11 +85,18 @@ class Window:
         with needing_extra("geo", f"{self.path}: reading so large an image"):
             import rasterio
             from rasterio.enums import Resampling
-        (x1, y1, x2, y2), name = self.bounds, f"GTIFF_DIR:off:{offset}:{self.path.absolute()}"
+        name, whole = f"GTIFF_DIR:off:{offset}:{self.path.absolute()}", (0, 0, *self.size)
         with (
             rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_NUM_THREADS=_core.thread_count()),
             open_raster(name, "GTiff") as file,
         ):
-            shape, window = (file.count, *self.size[::-1]), ((y1, y2), (x1, x2))
-            planes = file.read(window=window, out_shape=shape, resampling=Resampling.average)
+            planes = np.empty((file.count, *self.size[::-1]), file.dtypes[0])
+            for piece in Window(self.path, whole).grid(max(_READ_SIDE // self.reduction, 1)):
+                left, top, right, bottom = piece
+                x1, y1, x2, y2 = np.minimum(self.in_file(piece), self.bounds[2:] * 2).tolist()
+                file.read(
+                    window=((y1, y2), (x1, x2)),
+                    out=planes[:, top:bottom, left:right],
+                    resampling=Resampling.average,
+                )
         return planes.transpose(1, 2, 0)
