@@ -111,23 +111,38 @@ class GroupRun {
     return options_.exhaustive ? Precision::kFloat : Precision::kQuantised;
   }
 
+  /// Strips of rows. The finest level is a third of the work, which would leave many threads idle.
+  [[nodiscard]] std::vector<Rect> shared_out(const Rect& roots, int level) const {
+    constexpr int kLeastRows = 24;
+    const Rect inside = intersection(roots, Rect::of(spec_.grid(image_.size, level)));
+    const int most = thread_count() / 2 / static_cast<int>(jobs_.size());
+    const int count = std::max(std::min(inside.height() / kLeastRows, most), 1);
+    std::vector<Rect> strips(count, roots);
+    for (int i = 1; i < count; ++i)
+      strips[i - 1].y2 = strips[i].y1 = inside.y1 + inside.height() * i / count;
+    return strips;
+  }
+
   [[nodiscard]] Candidates search(const Tile& tile, const Pyramid& pyramid) const {
     struct Task {
       const Job* job;
       int level;
+      Rect roots;
       std::vector<Candidate> found;
     };
     // Families follow one another on a level, while its features are in the cache.
     std::vector<Task> tasks;
     for (int level = tile.levels.first; level < tile.levels.end; ++level) {
       for (const Job& job : jobs_) {
-        if (level >= job.levels.first && level < job.levels.end) tasks.push_back({&job, level, {}});
+        if (level < job.levels.first || level >= job.levels.end) continue;
+        for (const Rect& roots : shared_out(tile.roots(spec_, level), level))
+          tasks.push_back({&job, level, roots, {}});
       }
     }
     parallel_for(tasks.size(), [&](std::size_t i) {
       Task& task = tasks[i];
       const StarSearch& star = task.job->model->star;
-      task.found = star.search(pyramid, task.job->levels, task.level, tile.roots(spec_, task.level),
+      task.found = star.search(pyramid, task.job->levels, task.level, task.roots,
                                {star.model().min_margin, options_.exhaustive});
       if (!options_.keep_evidence || task.job->model->rescorer) return;
       for (Candidate& candidate : task.found)
