@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -51,6 +52,8 @@ def figures():
 
 @pytest.fixture(scope="session")
 def detector(figures):
+    if trained := os.environ.get("PARTWISE_TEST_MODEL"):  # Sanitizers make training too slow.
+        return pw.load(trained)
     return pw.Detector().fit(figures[0])
 
 
