@@ -31,7 +31,7 @@ HITS = [(box(0), 0.9, 0), (box(1), 0.6, 0), (box(2), 0.2, 0), (box(3), 0.2, 0)]
 OBJECTS = [(box(place), 0) for place in range(4)]
 MISTAKES = {
     "never_proposed": ([], [(box(5), 0)]),
-    "too_small": ([], [(box(5, side=10), 0)]),
+    "too_small": ([], [(box(5, side=6), 0)]),
     "wrong_class": ([(box(5), 0.8, 1)], [(box(5), 0)]),
     "loose_box": ([(box(5, shift=20), 0.8, 0)], [(box(5), 0)]),
     "duplicate": ([(box(0, shift=3), 0.8, 0)], []),

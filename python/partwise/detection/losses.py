@@ -90,7 +90,9 @@ def lost_ap(
         own = (truth.labels == label) & ~truth.ignored
         small = own & missed & (sizes < least)
         losses = _losses(_with_unlabelled(found, label), label, own, own & missed & ~small, small)
-        results.append((losses, float(np.quantile(sizes[small], 0.1)) if small.any() else None))
+        # An octave at a time: far below what it has learned, a model rejects little and is slow.
+        needed = max(float(np.quantile(sizes[small], 0.1)), least / 2) if small.any() else None
+        results.append((losses, needed))
     return results
 
 

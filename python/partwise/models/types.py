@@ -245,7 +245,7 @@ class ClassScore:
     """AP50:95, the mean over the overlaps 0.5, 0.55, ... 0.95."""
     losses: Losses | None = None
     needed_size: float | None = None
-    """If objects were too small to be found: a `min_size` that reaches most of them."""
+    """If objects were too small to be found: the `min_size` to try next."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
