@@ -1,5 +1,6 @@
 """The entry point: it turns every mistake into one line and an exit status."""
 
+import gc
 import io
 import os
 import sys
@@ -26,6 +27,7 @@ def main() -> None:
         status = _INTERRUPTED
     if status == _INTERRUPTED:
         os._exit(status)  # Python would wait for every thread's work in hand.
+    gc.freeze()  # On leaving, Python would search all the libraries' objects for garbage.
     sys.exit(status)
 
 
