@@ -142,4 +142,4 @@ def test_a_poor_hog_model_is_told_of_a_backbone(tmp_path, cli):
     )
     for name, one, advised in (("poor", unseen, True), ("good", data, False)):
         done = cli("train", write_coco(one, tmp_path / name), "-o", f"{name}.partwise")
-        assert ("--backbone mobilenet" in "".join(done.stderr.splitlines()[-2:])) == advised
+        assert ("--backbone mobilenet" in done.stderr.splitlines()[-1]) == advised

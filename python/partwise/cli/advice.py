@@ -14,5 +14,5 @@ def advice_after_training(model: Any) -> list[str]:
     figure = validation.ap50 if isinstance(model, Detector) else validation.accuracy
     lines = validation.advice if isinstance(model, Detector) else []
     if model.backbone is not None or not figure < _POOR or MOBILENET in "".join(lines):
-        return lines
+        return sorted(lines, key=lambda line: MOBILENET in line)  # It ends with what to run.
     return [*lines, f"a pretrained network may do better here: {MOBILENET}"]
