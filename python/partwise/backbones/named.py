@@ -54,14 +54,12 @@ def name_of_copy(folder: Path) -> str | None:
 
 
 def weights_of(name: str) -> Path:
-    """Their folder. Asking the cache for one file imports far less than asking for a snapshot."""
-    from huggingface_hub import try_to_load_from_cache
+    """Their folder, by the cache's documented layout: its own lookup takes 0.2 s to import."""
+    from huggingface_hub.constants import HF_HUB_CACHE
 
     repository, revision = NAMED[name].repository, NAMED[name].revision
-    cached = try_to_load_from_cache(repository, _WEIGHTS, revision=revision)
-    if isinstance(cached, str):
-        return Path(cached).parent
-    return download(repository, revision, [_WEIGHTS])
+    cached = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", revision)
+    return cached if (cached / _WEIGHTS).is_file() else download(repository, revision, [_WEIGHTS])
 
 
 def open_named(name: str, copy: Path | None = None) -> Network:
