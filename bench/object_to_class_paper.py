@@ -9,7 +9,7 @@ import partwise as pw
 from common import classify, header, parser_for, row
 from partwise import _core
 from partwise.learning.class_distances import VARIANTS
-from partwise.learning.one_against_rest import fit_one_against_rest
+from partwise.learning.one_against_rest import CentredSum, fit_one_against_rest
 
 # Training and test images of each class; None is all the rest.
 PROTOCOLS = {
@@ -44,7 +44,7 @@ class Experiment:
         flat = [[own.reshape(len(own), -1) for own in pair] for pair in features]
         grams = [_core.dot_products(train, train) for train, _ in flat]
         fitted = fit_one_against_rest(
-            grams, self.codes, np.argsort(np.argsort(self.codes)) % 5, cost
+            CentredSum(grams), self.codes, np.argsort(np.argsort(self.codes)) % 5, cost
         )
         margins = sum(
             test @ (weights @ train).T

@@ -78,7 +78,8 @@ float merge(const Histograms& a, const Histograms& b, const std::vector<float>& 
 void inverted_index(benchmark::State& state) {
   const Problem problem(state);
   const std::vector<PathsView> sets(problem.paths.begin(), problem.paths.end());
-  while (state.KeepRunning()) benchmark::DoNotOptimize(PyramidMatch(problem.bins, sets)(sets));
+  while (state.KeepRunning())
+    benchmark::DoNotOptimize(PyramidMatch(problem.bins, sets).among(sets));
 }
 
 /// One triangle only, and making the histograms is not timed.
@@ -94,8 +95,9 @@ void merging_pairs(benchmark::State& state) {
     });
   }
   const std::vector<PathsView> sets(problem.paths.begin(), problem.paths.begin() + 20);
-  if (!PyramidMatch(problem.bins, sets)(sets).isApprox(gram.topLeftCorner(20, 20) / gram(0, 0),
-                                                       1e-4F)) {
+  if (!PyramidMatch(problem.bins, sets)
+           .among(sets)
+           .isApprox(gram.topLeftCorner(20, 20) / gram(0, 0), 1e-4F)) {
     state.SkipWithError("the two methods disagree");
   }
 }
@@ -107,7 +109,11 @@ BENCHMARK(inverted_index)
     ->Args({200, 15000})
     ->UseRealTime()
     ->Unit(benchmark::kMillisecond);
-BENCHMARK(merging_pairs)->Args({2000, 1500})->UseRealTime()->Unit(benchmark::kMillisecond);
+BENCHMARK(merging_pairs)
+    ->Args({2000, 1500})
+    ->Args({200, 1500})
+    ->UseRealTime()
+    ->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace partwise::bench

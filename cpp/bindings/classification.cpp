@@ -7,7 +7,9 @@
 namespace partwise::python {
 namespace {
 
-std::vector<PathsView> views_of(const std::vector<Array<std::uint32_t>>& sets) {
+using Sets = std::vector<Array<std::uint32_t>>;
+
+std::vector<PathsView> views_of(const Sets& sets) {
   std::vector<PathsView> views;
   views.reserve(sets.size());
   for (const auto& set : sets) {
@@ -17,8 +19,13 @@ std::vector<PathsView> views_of(const std::vector<Array<std::uint32_t>>& sets) {
   return views;
 }
 
+template <auto Method>
+Matrix match_sets(const PyramidMatch& match, const Sets& sets) {
+  const std::vector<PathsView> views = views_of(sets);
+  return without_gil([&] { return (match.*Method)(views); });
+}
+
 void bind_pyramid_match(py::module_& module) {
-  using Sets = std::vector<Array<std::uint32_t>>;
   module.def("implied_pairs", implied_pairs, ReleaseGil());
   py::class_<Bins>(module, "Bins")
       .def("locate", &Bins::locate, ReleaseGil())
@@ -34,10 +41,8 @@ void bind_pyramid_match(py::module_& module) {
         const std::vector<PathsView> views = views_of(sets);
         return without_gil([&] { return std::make_unique<PyramidMatch>(bins, views); });
       }))
-      .def("__call__", [](const PyramidMatch& match, const Sets& sets) {
-        const std::vector<PathsView> views = views_of(sets);
-        return without_gil([&] { return match(views); });
-      });
+      .def("__call__", match_sets<&PyramidMatch::operator()>)
+      .def("among", match_sets<&PyramidMatch::among>);
 }
 
 template <auto Method>

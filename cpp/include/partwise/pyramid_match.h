@@ -27,10 +27,13 @@ class PyramidMatch {
 
   /// sets x references.
   [[nodiscard]] Matrix operator()(std::span<const PathsView> sets) const;
+  /// The same for the references themselves, in half the time.
+  [[nodiscard]] Matrix among(std::span<const PathsView> references) const;
 
  private:
   class Tree;
 
+  [[nodiscard]] Matrix rows(std::span<const PathsView> sets, bool lower_triangle) const;
   void require_paths(std::span<const PathsView> sets) const;
 
   std::vector<float> gains_;

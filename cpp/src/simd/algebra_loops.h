@@ -176,15 +176,13 @@ void add_scaled(const Value* __restrict values, float factor, int count, float* 
 }
 
 template <typename Value>
-void add_least(const Value* values, float limit, float factor, int count, float* sums) {
-  constexpr int kSpare = kLanes < 8 ? 4 : 0;  // NEON loads eight bytes for four lanes.
-  int i = 0;
-  for (; i + kLanes + kSpare <= count; i += kLanes) {
-    store(sums + i, load(sums + i) + factor * min(load(values + i), splat(limit)));
-  }
-  for (; i < count; ++i) {
-    const auto value = static_cast<float>(values[i]);
-    sums[i] += factor * (value < limit ? value : limit);
+void add_least(const Value* __restrict values, Value limit, int count, Value* __restrict sums) {
+  using Values [[gnu::vector_size(4 * kLanes)]] = Value;
+  constexpr int kCount = sizeof(Values) / sizeof(Value);
+  const Values limits = limit - Values{};
+  for (int i = 0; i < count; i += kCount) {
+    const auto own = load_as<Values>(values + i);
+    store(sums + i, load_as<Values>(sums + i) + (own < limits ? own : limits));
   }
 }
 

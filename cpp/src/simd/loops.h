@@ -218,10 +218,10 @@ struct Loops {
   void (*add_bytes)(const std::uint8_t* bytes, float factor, int count, float* sums);
   /// sums += factor * values
   void (*add_floats)(const float* values, float factor, int count, float* sums);
-  /// sums += factor * min(values, limit)
-  void (*add_least_bytes)(const std::uint8_t* values, float limit, float factor, int count,
-                          float* sums);
-  void (*add_least_floats)(const float* values, float limit, float factor, int count, float* sums);
+  /// sums += min(values, limit). Writes whole vectors.
+  void (*add_least_bytes)(const std::uint8_t* values, std::uint8_t limit, int count,
+                          std::uint8_t* sums);
+  void (*add_least_floats)(const float* values, float limit, int count, float* sums);
 };
 
 /// The table in use.

@@ -35,9 +35,11 @@ from partwise.images.photos import (
     warn_of_training_images,
 )
 from partwise.images.pixels import PLAIN, ReadOptions, in_rgb, require_several
+from partwise.learning.bins import as_sets
 from partwise.learning.calibration import fit_sigmoid
 from partwise.learning.embedding import BackboneFeatures, fit_scene_embedding
 from partwise.learning.labels import as_labels
+from partwise.learning.landmarks import choose_landmarks
 from partwise.learning.svm import FOLDS
 from partwise.models.archive import Archive, write_archive
 from partwise.models.embedding import Embedding
@@ -58,6 +60,16 @@ class Labelled:
     codes: Array
     """Each input's index into `classes`."""
     folds: Array
+    landmarks: Array | None = None
+    """The inputs that get coefficients, where they are too many for all to."""
+
+    def subset(self, indices: Array) -> Labelled:
+        inputs = [self.inputs[index] for index in indices]
+        codes, folds = self.codes[indices], self.folds[indices]
+        return Labelled(inputs, self.are_images, self.classes, codes, folds)
+
+    def at_landmarks(self) -> Labelled:
+        return self if self.landmarks is None else self.subset(self.landmarks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +81,7 @@ class _Common:
     embedding: Embedding | None = None
     trained_on: Array | None = None
     image_names: tuple[str, ...] = ()
+    landmarks: Array | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     classes: tuple[Any, ...] = ()
     """These two are the estimator's own attributes, and are copied here only for its file."""
@@ -78,6 +91,8 @@ class _Common:
         if len(kinds) > 1 or not kinds <= {str, int, float, bool} or len(set(self.classes)) < 2:
             raise ValueError("its classes are not two or more names or numbers")
         require_indices("validation_codes", self.validation_codes, (count, 2), len(self.classes))
+        if self.landmarks is not None:
+            require_indices("landmarks", self.landmarks, (self.landmarks.size,), count)
         require_number("the calibration's slope", self.calibration[0], 1e-6, 1e6)
         require_number("the calibration's intercept", self.calibration[1], -1e6, 1e6)
         fingerprinted = self.trained_on is None or self.trained_on.shape == (count,)
@@ -150,17 +165,21 @@ class Classifier[StateT](PicklesWithoutCaches, ClassifierMixin, BaseEstimator):
                 reading = learn_range(inputs, getattr(X, "reading", PLAIN))
                 trained_on, inputs = fingerprints(inputs), list(map(reading.of, inputs))
                 groups = groups_of_images(inputs, codes, groups).tolist()
+            else:
+                inputs = as_sets(inputs)
             folds[order] = number_in_order([groups[i] for i in order]) % FOLDS
             if self.backbone is not None:
                 embedding, features = fit_scene_embedding(
                     open_network(self.backbone), inputs, NETWORK_SIDE, rng
                 )
                 inputs = list(map(BackboneImage.of, inputs, features, strict=True))
-            state, margins = self._learn(Labelled(inputs, are_images, classes, codes, folds), rng)
+            landmarks = choose_landmarks(codes, rng)
+            data = Labelled(inputs, are_images, classes, codes, folds, landmarks)
+            state, margins = self._learn(data, rng)
         own = codes[:, None] == np.arange(len(classes))
         calibration = fit_sigmoid(margins.ravel().astype(float), own.ravel())
         checked = np.column_stack([codes, margins.argmax(axis=1)]).astype(np.int32)
-        common = _Common(calibration, checked, reading, embedding, trained_on, names)
+        common = _Common(calibration, checked, reading, embedding, trained_on, names, landmarks)
         return self._use(classes, state, common)
 
     def margins(self, X: Inputs, *, channels: str | None = None) -> Array:
@@ -289,17 +308,24 @@ class Classifier[StateT](PicklesWithoutCaches, ClassifierMixin, BaseEstimator):
         return BackboneImage.of(image, BackboneFeatures(cells.copy, np.tile(embedding.centre, 2)))
 
     def _require_weights(self, intercepts: Array | None, *terms: Any) -> None:
-        shape = len(self.classes_), len(self.common_.validation_codes)
+        shape = len(self.classes_), len(self._compared_with)
         fit = all(term.coefficients.shape == shape for term in terms if term)
         if not fit or (intercepts is not None and intercepts.shape != shape[:1]):
             raise ValueError("its weights do not fit its classes and training images")
 
     def _most_similar(self, similarities: Array) -> list[Match]:
         names, labels = self.common_.image_names, self.validation_.truth.tolist()
+        best = np.argsort(-similarities)[:_MATCHES]
         return [
-            Match(names[i] if names else f"image {i}", labels[i], float(similarities[i]), int(i))
-            for i in np.argsort(-similarities)[:_MATCHES]
+            Match(names[i] if names else f"image {i}", labels[i], float(value), i)
+            for i, value in zip(self._compared_with[best].tolist(), similarities[best], strict=True)
         ]
+
+    @property
+    def _compared_with(self) -> Array:
+        """The training inputs that the kernels compare a new one with."""
+        landmarks = self.common_.landmarks
+        return np.arange(len(self.common_.validation_codes)) if landmarks is None else landmarks
 
     @cached_property
     def _networks(self) -> Networks:

@@ -9,13 +9,17 @@ from partwise.classification.terms.object_to_class import ObjectToClassGram, Obj
 from partwise.classification.terms.pyramid_match import PyramidMatchGram
 from partwise.learning.bins import BinOptions
 
+_ANCHORS = 45
+"""For all the classes together. More would only enlarge the model."""
+_DISTANCE_WEIGHT = 0.5
+
 
 class ImageClassifier(GramClassifier):
     """One SVM for each class over the sum of the pyramid match and object-to-class kernels.
 
-    They are those of `PyramidMatchClassifier` and `ObjectToClassClassifier` at their defaults: a
-    spatial pyramid of HOG words, and linear kernels on an object bank's responses and distances. A
-    backbone adds a kernel on the whole image.
+    They are those of `PyramidMatchClassifier` and `ObjectToClassClassifier`: a spatial pyramid of
+    HOG words, and linear kernels on an object bank's responses and distances. Here the distances
+    have fewer anchors and less weight. A backbone adds a kernel on the whole image.
 
     Parameters
     ----------
@@ -28,7 +32,9 @@ class ImageClassifier(GramClassifier):
     KIND = "combined"
 
     def _gram_terms(self, data: Labelled, rng: np.random.Generator) -> list[GramTerm]:
+        anchors = int(np.clip(_ANCHORS // len(data.classes), 1, ObjectToClassOptions.anchors))
+        options = ObjectToClassOptions(anchors=anchors)
         return [
             PyramidMatchGram(data.inputs, are_images=True, options=BinOptions(), rng=rng),
-            ObjectToClassGram(data.inputs, data.codes, ObjectToClassOptions(), rng),
+            ObjectToClassGram(data.inputs, data.codes, options, rng, _DISTANCE_WEIGHT),
         ]

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from partwise._util.arrays import Array, Floats
+from partwise._util.progress import step
 from partwise.classification.base import Classifier, Labelled
 from partwise.classification.terms.base import FittedTerm, GramTerm
 from partwise.classification.terms.object_to_class import ObjectToClassTerm
 from partwise.classification.terms.pyramid_match import PyramidMatchTerm
 from partwise.classification.terms.whole_image import WholeImageGram, WholeImageTerm
 from partwise.classification.verdict import Verdict
-from partwise.learning.one_against_rest import fit_one_against_rest
+from partwise.learning.landmarks import fit_on_landmarks
+from partwise.learning.one_against_rest import CentredSum, Machines, fit_one_against_rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,18 @@ class GramState:
         return {name: term for name, term in named.items() if term}
 
 
+def fit_machines(terms: Sequence[GramTerm], data: Labelled, cost: float | None) -> Machines:
+    """The terms are those of `data.at_landmarks()`."""
+    kernel = CentredSum([term.gram for term in terms], [term.WEIGHT for term in terms])
+    if data.landmarks is None:
+        return fit_one_against_rest(kernel, data.codes, data.folds, cost)
+
+    def values_of(indices: Array) -> list[Floats]:
+        return [term.rows(data.subset(indices).inputs) for term in terms]
+
+    return fit_on_landmarks(kernel, data.landmarks, values_of, data.codes, data.folds, cost)
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class GramClassifier(Classifier[GramState]):
     """Subclasses only choose the terms."""
@@ -45,11 +59,12 @@ class GramClassifier(Classifier[GramState]):
         raise NotImplementedError
 
     def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[GramState, Array]:
-        terms = self._gram_terms(data, rng)
+        few = data.at_landmarks()
+        with step(len(few.inputs) / len(data.inputs)):
+            terms = self._gram_terms(few, rng)
         if self.backbone is not None:
-            terms.append(WholeImageGram(data.inputs, rng))
-        grams, weights = [term.gram for term in terms], [term.WEIGHT for term in terms]
-        svms = fit_one_against_rest(grams, data.codes, data.folds, self.C, weights)
+            terms.append(WholeImageGram(few.inputs, rng))
+        svms = fit_machines(terms, data, self.C)
         fitted: dict[str, Any] = {
             term.NAME: term.fitted(own) for term, own in zip(terms, svms.coefficients, strict=True)
         }

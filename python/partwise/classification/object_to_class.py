@@ -13,6 +13,7 @@ from partwise.classification.terms.base import GramTerm
 from partwise.classification.terms.object_to_class import ObjectToClassGram, ObjectToClassOptions
 from partwise.errors import PartwiseError, listing
 from partwise.images.pixels import ImageLike
+from partwise.learning.landmarks import batches_beside
 
 
 @dataclass(eq=False, repr=False)
@@ -54,5 +55,11 @@ class ObjectToClassClassifier(GramClassifier, ObjectToClassOptions):
     def _learn(self, data: Labelled, rng: np.random.Generator) -> tuple[GramState, Array]:
         if self.kernel != "naive-bayes":
             return super()._learn(data, rng)
-        term, margins = ObjectToClassGram(data.inputs, data.codes, self, rng).naive_bayes()
+        few = data.at_landmarks()
+        term, margins = ObjectToClassGram(few.inputs, few.codes, self, rng).naive_bayes()
+        if data.landmarks is not None:
+            own, margins = margins, np.empty((len(data.codes), len(data.classes)), np.float32)
+            margins[data.landmarks] = own
+            for batch in batches_beside(data.landmarks, np.arange(len(margins))):
+                margins[batch] = term.contribution(data.subset(batch).inputs).margins
         return GramState(np.zeros(len(data.classes), np.float32), object_to_class=term), margins

@@ -63,7 +63,7 @@ class PyramidMatchKernel(BinOptions, PicklesWithoutCaches, TransformerMixin, Bas
         return self
 
     def fit_transform(self, X: Sets, y: Any = None) -> Floats:
-        return self.fit(X)._engine[1](self.paths_)
+        return self.fit(X)._engine[1].among(self.paths_)
 
     def transform(self, X: Sets) -> Floats:
         """The Gram matrix of `X` against the fitted sets."""

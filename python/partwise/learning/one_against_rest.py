@@ -22,23 +22,60 @@ class Machines:
     """Examples x classes, out of fold."""
 
 
-def fit_one_against_rest(
-    grams: list[Floats],
-    codes: Array,
-    folds: Array,
-    cost: float | None,
-    weights: list[float] | None = None,
-) -> Machines:
-    """Each kernel's variance in its feature space is set by its weight. Without `cost`, validation
-    chooses. The matrices are overwritten.
+class CentredSum:
+    """A sum of kernels, less the examples' mean in its feature space.
+
+    A large common part would make each of the solver's steps undo the others. Each kernel's
+    variance is set by its weight. The matrices are overwritten.
     """
-    if cost is not None:
-        require_positive("C", cost)
-    gram, scales, means = _sum_centred(grams, weights or [1.0] * len(grams))
+
+    def __init__(self, grams: list[Floats], weights: list[float] | None = None) -> None:
+        weights = weights or [1.0] * len(grams)
+        spreads = [float(g.diagonal().mean(dtype=float) - g.mean(dtype=float)) for g in grams]
+        self._scales = (np.divide(weights, np.maximum(spreads, 1e-6)) / sum(weights)).tolist()
+        total = self._summed(grams)
+        self._means = total.mean(axis=1, dtype=float)
+        self.gram = self._centred(total)
+
+    def rows(self, values: list[Floats]) -> Floats:
+        """From each kernel's values between other inputs and the examples."""
+        return self._centred(self._summed(values))
+
+    def machines(self, weights: Floats, biases: Array, margins: Array) -> Machines:
+        """The centring is undone, so that predictions take the kernels' own values."""
+        centred = weights - weights.mean(axis=1, keepdims=True)
+        intercepts = (biases - centred @ self._means).astype(np.float32)
+        return Machines([centred * np.float32(s) for s in self._scales], intercepts, margins)
+
+    def _summed(self, values: list[Floats]) -> Floats:
+        for own, scale in zip(values, self._scales, strict=True):
+            own *= scale
+        for own in values[1:]:
+            values[0] += own
+        return values[0]
+
+    def _centred(self, total: Floats) -> Floats:
+        total -= self._means.astype(np.float32)
+        total -= total.mean(axis=1, dtype=float, keepdims=True).astype(np.float32)
+        return total
+
+
+def costs_to_try(cost: float | None) -> tuple[float, ...]:
+    if cost is None:
+        return _COSTS
+    require_positive("C", cost)
+    return (cost,)
+
+
+def fit_one_against_rest(
+    kernel: CentredSum, codes: Array, folds: Array, cost: float | None
+) -> Machines:
+    """Without `cost`, validation chooses."""
+    gram, values = kernel.gram, costs_to_try(cost)
 
     def validate(label: int) -> list[tuple[Array, Array]]:
         whole, results = None, []
-        for value in _COSTS if cost is None else (cost,):
+        for value in values:
             costs, own = np.full(len(codes), value), codes == label
             whole = fit_svm(gram, own, costs, whole).coefficients
             by_fold = [
@@ -52,23 +89,4 @@ def fit_one_against_rest(
     results = np.array(list(track(map_in_order(validate, range(classes)), "training", classes)))
     accuracies = (results[:, :, 1].argmax(axis=0) == codes).mean(axis=1)
     chosen, margins = results[:, accuracies.argmax()].swapaxes(0, 1)
-    # The centring is undone, so that predictions take the kernels' own values.
-    centred = chosen - chosen.mean(axis=1, keepdims=True)
-    intercepts = chosen.sum(axis=1) - centred @ means
-    coefficients = [centred * np.float32(scale) for scale in scales]
-    return Machines(coefficients, intercepts.astype(np.float32), margins.T)
-
-
-def _sum_centred(grams: list[Floats], weights: list[float]) -> tuple[Floats, list[float], Array]:
-    """A large common part would make each of the solver's steps undo the others."""
-    spreads = [float(gram.diagonal().mean(dtype=float) - gram.mean(dtype=float)) for gram in grams]
-    scales = (np.divide(weights, np.maximum(spreads, 1e-6)) / sum(weights)).tolist()
-    total = grams[0]
-    total *= scales[0]
-    for gram, scale in zip(grams[1:], scales[1:], strict=True):
-        gram *= scale
-        total += gram
-    means = total.mean(axis=1, dtype=float)
-    total -= means.astype(np.float32)
-    total -= (means - means.mean()).astype(np.float32)[:, None]
-    return total, scales, means
+    return kernel.machines(chosen, chosen.sum(axis=1), margins.T)

@@ -6,6 +6,8 @@ Format 1 lacks only fields that have defaults. cpp/src/models/migration.h is the
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
+
 from partwise._util.arrays import Array
 
 _RENAMED = {"floor": "min_margin", "supplied": "backbone_channels", "thinning": "pre_nms_iou"}
@@ -30,6 +32,9 @@ def migrated(node: Any, tensors: dict[str, Array]) -> Any:
             name = machine["coefficients"] = machine.pop("weights")
             tensors[name], machine["intercepts"] = tensors[name][None], f"{name}.sum"
             tensors[f"{name}.sum"] = tensors[name].sum(axis=1)
+    if isinstance(name := node.get("distance_weights"), str):  # They were floats, and stay so.
+        node["distance_weights"] = {"codes": name, "scales": f"{name}.scale"}
+        tensors[f"{name}.scale"] = np.ones(1, np.float32)
     if "star" in node and node["kernel"]:
         _give_projections_their_views(node["kernel"], len(node["star"]["components"][0]["parts"]))
     if "suppression" in node:  # A class becomes a family of one.

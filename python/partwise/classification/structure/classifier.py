@@ -13,6 +13,7 @@ from partwise._util.clusters import distribute
 from partwise._util.progress import track
 from partwise._util.threads import map_batched
 from partwise.classification.base import Classifier, Labelled
+from partwise.classification.gram_classifier import fit_machines
 from partwise.classification.structure.cutouts import Cutout
 from partwise.classification.structure.options import StructureOptions
 from partwise.classification.structure.recogniser import Recogniser
@@ -21,7 +22,6 @@ from partwise.classification.terms.base import Contribution
 from partwise.classification.terms.whole_image import WholeImageGram, WholeImageTerm
 from partwise.classification.verdict import Verdict
 from partwise.features import hog
-from partwise.learning.one_against_rest import fit_one_against_rest
 
 _LEAST_IN_A_COMPONENT = 10
 _WHOLE_IMAGE_WEIGHT = 3.0
@@ -89,8 +89,8 @@ class StructureKernelClassifier(Classifier[StructureState], StructureOptions):
         margins = _by_class(recognisers, np.column_stack(own), len(data.classes))
         if self.backbone is None:
             return StructureState(recognisers), margins
-        whole = WholeImageGram(data.inputs, rng)
-        svms = fit_one_against_rest([whole.gram], data.codes, data.folds, None)
+        whole = WholeImageGram(data.at_landmarks().inputs, rng)
+        svms = fit_machines([whole], data, None)
         state = StructureState(recognisers, whole.fitted(svms.coefficients[0]), svms.intercepts)
         return state, margins + _WHOLE_IMAGE_WEIGHT * svms.margins
 

@@ -1,7 +1,8 @@
 """A term of a classifier's kernel, in its two states.
 
-In training it is a `GramTerm`: its values between all the training inputs. The SVMs give it
-coefficients, which make it a `FittedTerm`: what a model file holds, and what compares new inputs.
+In training it is a `GramTerm`: its values between the training inputs, or their landmarks. The
+machines give it coefficients, which make it a `FittedTerm`: what a model file holds, and what
+compares new inputs.
 """
 
 from collections.abc import Sequence
@@ -32,6 +33,10 @@ class GramTerm:
     """The fitted term's field in a `GramState`."""
     WEIGHT: ClassVar[float] = 1.0
     gram: Floats
+
+    def rows(self, inputs: Sequence[Any]) -> Floats:
+        """Further rows of `gram`, for other inputs."""
+        raise NotImplementedError
 
     def fitted(self, coefficients: Floats) -> FittedTerm:
         """From classes x training inputs of coefficients for the values in `gram`."""

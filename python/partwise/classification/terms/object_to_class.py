@@ -22,7 +22,6 @@ from partwise.models.types import Quantised
 _DEVIATION = 127 / 4.5
 """Standardised responses are kept as bytes, in which one standard deviation is this much."""
 _SCALER_IMAGES = 500
-_DISTANCE_WEIGHT = 2.0
 _CHUNK = 2048
 
 
@@ -41,6 +40,9 @@ class Responses:
     def coded(self, responses: Floats) -> Array:
         return np.clip(np.rint((responses - self.mean) * self.scale), -127, 127).astype(np.int8)
 
+    def of(self, images: Sequence[ImageLike]) -> Array:
+        return np.array(map_batched(lambda image: self.coded(self.bank.describe(image)), images))
+
 
 @dataclass(frozen=True, eq=False)
 class ObjectToClassTerm(FittedTerm):
@@ -49,14 +51,13 @@ class ObjectToClassTerm(FittedTerm):
     responses: Responses
     exemplars: Exemplars | None
     response_weights: Quantised | None
-    distance_weights: Floats | None
+    distance_weights: Quantised | None
 
     def contribution(self, inputs: Sequence[ImageLike]) -> Contribution:
-        responses = self.responses
-        coded = np.array(map_batched(lambda i: responses.coded(responses.bank.describe(i)), inputs))
-        pairs = [] if self._response_weights is None else [(coded, self._response_weights)]
-        if self.exemplars is not None and self.distance_weights is not None:
-            pairs.append((_relative(self.exemplars.distances(coded)), self.distance_weights))
+        coded, (on_responses, on_distances) = self.responses.of(inputs), self._weights
+        pairs = [] if on_responses is None else [(coded, on_responses)]
+        if self.exemplars is not None and on_distances is not None:
+            pairs.append((_relative(self.exemplars.distances(coded)), on_distances))
         products = [x.swapaxes(0, 1) @ weights.transpose(1, 2, 0) for x, weights in pairs]
         by_object = np.sum(products, axis=0).transpose(1, 2, 0)
         return Contribution(by_object.sum(axis=2), by_object=by_object)
@@ -67,8 +68,9 @@ class ObjectToClassTerm(FittedTerm):
         return {self.responses.bank.names[i]: float(pulls[i]) for i in np.argsort(-pulls)}
 
     @cached_property
-    def _response_weights(self) -> Floats | None:
-        return self.response_weights.values() if self.response_weights else None
+    def _weights(self) -> list[Floats | None]:
+        both = self.response_weights, self.distance_weights
+        return [own.values() if own else None for own in both]
 
 
 @dataclass(eq=False, repr=False)
@@ -95,25 +97,41 @@ class ObjectToClassGram(GramTerm):
         codes: Array,
         options: ObjectToClassOptions,
         rng: np.random.Generator,
+        distance_weight: float = 2.0,
     ) -> None:
-        kernel = options.kernel
+        self._kernel = kernel = options.kernel
         require_choice(
             "kernel", kernel, ("both", "object-to-class", "pooled", "linear", "naive-bayes")
         )
         rule = DistanceRule(options.variant, options.metric, options.anchors, options.k, options.m)
         bank = fit_bank(options.filters, options.objects, images, rng)
         self._responses, self._coded = _coded_responses(bank, images, rng)
-        self._exemplars, self._response_scale = None, 0.0
-        self.gram = np.zeros((len(images), len(images)), np.float32)
+        self._exemplars, self._response_scale, self._distance_scale = None, 0.0, 0.0
+        self._distances: Floats = np.zeros(0, np.float32)
         if kernel in ("both", "linear"):
-            self._response_scale = _add_linear_kernel(self._coded, self.gram)
+            self._response_scale = 1 / _variance(self._coded)
         if kernel != "linear":
             self._exemplars, own = fit_exemplars(self._coded, codes, rule, rng)
-            self._distances = _relative(self._exemplars.distances(self._coded, own))
-            if kernel == "pooled":
-                self._distances = self._distances.sum(axis=1, keepdims=True)
+            self._distances = self._distances_of(self._coded, own)
         if kernel not in ("linear", "naive-bayes"):
-            self._distance_scale = _add_linear_kernel(self._distances, self.gram, _DISTANCE_WEIGHT)
+            self._distance_scale = distance_weight / _variance(self._distances)
+        self.gram = self._against(self._coded, self._distances)
+
+    def rows(self, inputs: Sequence[ImageLike]) -> Floats:
+        coded = self._responses.of(inputs)
+        return self._against(coded, self._distances_of(coded))
+
+    def _distances_of(self, coded: Array, own: list[Array] | None = None) -> Floats:
+        if self._exemplars is None:
+            return self._distances
+        distances = _relative(self._exemplars.distances(coded, own))
+        return distances.sum(axis=1, keepdims=True) if self._kernel == "pooled" else distances
+
+    def _against(self, coded: Array, distances: Floats) -> Floats:
+        values = np.zeros((len(coded), len(self._coded)), np.float32)
+        _add_products(coded, self._coded, self._response_scale, values)
+        _add_products(distances, self._distances, self._distance_scale, values)
+        return values
 
     def fitted(self, coefficients: Floats) -> ObjectToClassTerm:
         on_responses = on_distances = None
@@ -122,8 +140,9 @@ class ObjectToClassGram(GramTerm):
                 _weights(self._coded, coefficients * self._response_scale), 2
             )
         if self._exemplars:
-            on_distances = _weights(self._distances, coefficients * self._distance_scale)
-            on_distances = on_distances.repeat(self._coded.shape[1] // on_distances.shape[1], 1)
+            weights = _weights(self._distances, coefficients * self._distance_scale)
+            weights = weights.repeat(self._coded.shape[1] // weights.shape[1], 1)
+            on_distances = Quantised.of(weights, 2)
         return ObjectToClassTerm(self._responses, self._exemplars, on_responses, on_distances)
 
     def naive_bayes(self) -> tuple[ObjectToClassTerm, Array]:
@@ -131,7 +150,8 @@ class ObjectToClassGram(GramTerm):
         (_, objects, classes), totals = self._distances.shape, self._distances.sum(axis=1)
         scale = -1 / np.float32(totals.std() + 1e-9)
         weights = np.eye(classes, dtype=np.float32)[:, None].repeat(objects, 1) * scale
-        return ObjectToClassTerm(self._responses, self._exemplars, None, weights), totals * scale
+        term = ObjectToClassTerm(self._responses, self._exemplars, None, Quantised.of(weights, 2))
+        return term, totals * scale
 
 
 def _coded_responses(
@@ -156,20 +176,22 @@ def _relative(distances: Floats) -> Floats:
     return distances - distances.mean(axis=2, keepdims=True)
 
 
-def _add_linear_kernel(features: Array, gram: Floats, weight: float = 1.0) -> float:
-    """Adds it at the variance `weight`, a few columns at a time. Returns the factor used."""
-    chunks = np.array_split(features, -(-features[0].size // _CHUNK), axis=1)
-    flat = [chunk for chunk in chunks if chunk.size]
-    scale = weight / (
-        sum(float(chunk.var(axis=0, dtype=np.float32).sum()) for chunk in flat) + 1e-9
-    )
-    for chunk in flat:
-        columns = chunk.reshape(len(chunk), -1) * np.float32(scale**0.5)
-        for first in range(0, len(columns), _CHUNK):
-            gram[first : first + _CHUNK] += _core.dot_products(
-                columns[first : first + _CHUNK], columns
-            )
-    return scale
+def _chunks(features: Array) -> list[Array]:
+    """A few columns at a time, so that bytes are never all held as floats."""
+    return np.array_split(features, min(-(-features[0].size // _CHUNK), features.shape[1]), axis=1)
+
+
+def _variance(features: Array) -> float:
+    return sum(float(own.var(axis=0, dtype=np.float32).sum()) for own in _chunks(features)) + 1e-9
+
+
+def _add_products(rows: Array, columns: Array, scale: float, out: Floats) -> None:
+    if not scale:
+        return
+    for ours, theirs in zip(_chunks(rows), _chunks(columns), strict=True):
+        left, right = (x.reshape(len(x), -1) * np.float32(scale**0.5) for x in (ours, theirs))
+        for first in range(0, len(left), _CHUNK):
+            out[first : first + _CHUNK] += _core.dot_products(left[first : first + _CHUNK], right)
 
 
 def _weights(features: Array, coefficients: Floats) -> Floats:

@@ -58,14 +58,32 @@ class PyramidMatchGram(GramTerm):
             sample = as_sets(inputs)
         self._layout = fit_bins(sample, kind, options, rng)
         paths = _paths(inputs, self._descriptors, self._layout)
-        self.gram = _core.PyramidMatch(self._layout.bins, paths)(paths)
-        self._packed = np.frombuffer(zlib.compress(np.vstack(paths).T.tobytes(), 1), np.uint8)
+        self._packed = _deflated(paths, len(self._layout.grids))
         self._ends = np.cumsum([len(own) for own in paths])
+        self._index = _core.PyramidMatch(self._layout.bins, paths)
+        self.gram = self._index.among(paths)
+
+    def rows(self, inputs: Sequence[Any]) -> Floats:
+        return self._index(_paths(inputs, self._descriptors, self._layout))
 
     def fitted(self, coefficients: Floats) -> PyramidMatchTerm:
         return PyramidMatchTerm(
             self._descriptors, self._layout, self._packed, self._ends, coefficients
         )
+
+
+def _deflated(paths: list[Array], grids: int) -> Array:
+    """The kernel ignores the order of a set's points on each grid. Sorted, they take half."""
+
+    def in_order(steps: Array) -> Array:
+        narrow = steps.astype(np.min_scalar_type(steps.max(initial=0)))  # It then sorts by digits.
+        return steps[np.lexsort(narrow.T[::-1])].T
+
+    packer, pieces = zlib.compressobj(4), []
+    for grid in range(grids):
+        ordered = map_batched(in_order, [np.hsplit(own, grids)[grid] for own in paths])
+        pieces += [packer.compress(row.tobytes()) for row in np.hstack(ordered)]
+    return np.frombuffer(b"".join([*pieces, packer.flush()]), np.uint8)
 
 
 def _paths(

@@ -44,7 +44,11 @@ class WholeImageGram(GramTerm):
         self._scale = scales.repeat(len(self._centre) // 2).astype(np.float32)
         self._support = Quantised.of((summaries - self._centre) * self._scale, shared_along=0)
         self._term = fit_term(vectors := self._support.values(), "rbf", 1, rng, sharpness=1.0)
-        self.gram = _core.StructureKernel([self._term], vectors)(vectors)
+        self._kernel = _core.StructureKernel([self._term], vectors)
+        self.gram = self._kernel(vectors)
+
+    def rows(self, inputs: Sequence[BackboneImage]) -> Floats:
+        return self._kernel((_summaries(inputs) - self._centre) * self._scale)
 
     def fitted(self, coefficients: Floats) -> WholeImageTerm:
         return WholeImageTerm(self._centre, self._scale, self._term, self._support, coefficients)
