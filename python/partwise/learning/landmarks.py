@@ -18,6 +18,8 @@ from partwise.learning.svm import FOLDS
 
 _LANDMARKS = 5000
 _BATCH = 1024
+_COSTS = (0.03, 0.2, 2.0, 30.0)
+"""The squared loss needs lower ones than the hinge, where classes overlap."""
 _JITTER = 1e-3
 """Equal landmarks would make the equations singular."""
 
@@ -48,7 +50,7 @@ def fit_on_landmarks(
     cost: float | None,
 ) -> Machines:
     """`kernel` is that between the landmarks; `values_of` gives its terms for other examples."""
-    costs, classes, cache = costs_to_try(cost), np.arange(codes.max() + 1), DiskCache()
+    costs, classes, cache = costs_to_try(cost, _COSTS), np.arange(codes.max() + 1), DiskCache()
     size = len(landmarks) + 1  # The last unknown is the bias.
 
     def rows_of(fold: int) -> Iterator[tuple[Array, Array]]:

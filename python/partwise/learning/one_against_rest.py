@@ -60,9 +60,9 @@ class CentredSum:
         return total
 
 
-def costs_to_try(cost: float | None) -> tuple[float, ...]:
+def costs_to_try(cost: float | None, usual: tuple[float, ...] = _COSTS) -> tuple[float, ...]:
     if cost is None:
-        return _COSTS
+        return usual
     require_positive("C", cost)
     return (cost,)
 
