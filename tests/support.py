@@ -21,6 +21,7 @@ from partwise.models.types import (
     FeatureSpec,
     Part,
     Rigid,
+    Screen,
     StarModel,
     Suppression,
 )
@@ -142,11 +143,12 @@ def with_rigid(star, slack=9.0, gate=-np.inf):
     rng, channels = np.random.default_rng(1), star.features.channels
     basis = np.c_[rng.integers(-30, 31, (8, channels)) / 64, np.full(8, 0.5)].astype(np.float32)
 
-    def rigid(root):
-        screen = rng.normal(0, 0.1, (*root.shape[:2], 8)).astype(np.float32)
-        return Rigid(-root, 0.2, screen, slack, gate)
+    def screen(root):
+        return Screen(rng.normal(0, 0.1, (*root.shape[:2], 8)).astype(np.float32), gate)
 
-    components = tuple(replace(c, rigid=rigid(c.root)) for c in star.components)
+    components = tuple(
+        replace(c, rigid=Rigid(-c.root, 0.2, slack), screen=screen(c.root)) for c in star.components
+    )
     return replace(star, components=components, screen_basis=basis)
 
 

@@ -12,6 +12,7 @@ import twins
 from partwise import _core
 from partwise.data.boxes import clipped
 from partwise.detection.options import DetectOptions
+from partwise.models.clutter import pruned_without_data
 from partwise.models.pruning import partial_margins
 from partwise.models.types import Component, FeatureSpec, StarModel, Suppression, View, mirror_cells
 from support import assert_same_detections, detector_of, random_star, texture, with_rigid
@@ -107,6 +108,18 @@ def test_pruning_only_drops_windows_below_a_cutoff(instruction_set):
     assert partial[kept, 0].min() > cutoff - 0.01
 
 
+def test_screens_from_clutter_drop_many_windows_and_keep_the_good_ones():
+    plain = replace(random_star().components[0], scale_prior=())
+    star, pixels = replace(random_star(), components=(plain,)), texture(200, 330)
+    dense, pyramid = everything(star, pixels)
+    least = float(np.quantile(dense.margins, 0.99))
+    pruned = pruned_without_data(replace(star, min_margin=least))
+    gate_alone = replace(pruned, components=(replace(plain, screen=pruned.components[0].screen),))
+    passed = _core.StarSearch(gate_alone).search(pyramid, -np.inf).margins
+    assert len(passed) < 0.7 * len(dense)
+    assert (passed >= least).sum() >= 0.95 * (dense.margins >= least).sum()
+
+
 def test_the_finest_octave_is_rigid(instruction_set):
     star, pixels = with_rigid(random_star(first_level=-2)), texture(60, 70)
     found, _ = everything(star, pixels)
@@ -129,13 +142,14 @@ def test_a_screen_drops_the_windows_that_its_twin_drops(instruction_set, level):
     star = replace(star, components=star.components[:1])
     everyone, pyramid = everything(star, pixels)
     places = np.array([root_of(star, star.components[0], box) for box in everyone.boxes])
-    own, rigid = places[:, 0] == level, star.components[0].rigid
+    own, only = places[:, 0] == level, star.components[0]
     reduced = twins.Level(pixels, star, level, quantised=True)
     reduced.cells = twins.reduce_cells(reduced.cells, star.screen_basis)
-    responses = np.array([reduced.response(rigid.screen, x, y) for _, x, y in places[own]])
+    responses = np.array([reduced.response(only.screen.weights, x, y) for _, x, y in places[own]])
     least = float(np.quantile(responses, 0.8))
-    strict = replace(rigid, gate=least, screen_offset=-9 - rigid.bias - least)
-    star = replace(star, components=(replace(star.components[0], rigid=strict),))
+    rigid = replace(only.rigid, screen_offset=-9 - only.rigid.bias - least)
+    only = replace(only, rigid=rigid, screen=replace(only.screen, gate=least))
+    star = replace(star, components=(only,))
     kept = set(map(tuple, _core.StarSearch(star).search(pyramid, -9).boxes))
     passed = np.array([tuple(box) in kept for box in everyone.boxes[own]])
     clear = abs(responses - least) > 1e-3

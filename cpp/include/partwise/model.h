@@ -36,17 +36,19 @@ struct Part {
 
 inline constexpr int kScreenChannels = 8;
 
+/// A cheap guess at a window's margin, which the pruned search tries first.
+struct Screen {
+  Filter filter;  ///< Of the root's size, on the cells as `screen_basis` reduces them.
+  /// A window with parts is dropped if the response is less.
+  float gate = -std::numeric_limits<float>::infinity();
+};
+
 /// Stands in for a root and its parts in the finest octave, whose objects are too small to show
 /// parts. That octave thus needs no features finer than its own.
 struct Rigid {
   Filter filter;  ///< Of the root's size.
   float bias = 0;
-  /// A filter on the cells as `screen_basis` reduces them. With the offset, its response is seldom
-  /// below the filter's, so the pruned search tries it first.
-  Filter screen;
-  float screen_offset = 0;
-  /// On the other levels, the pruned search drops the windows whose screen responds with less.
-  float gate = -std::numeric_limits<float>::infinity();
+  float screen_offset = 0;  ///< With it, the screen's response is seldom below the filter's.
 };
 
 struct Component {
@@ -61,6 +63,7 @@ struct Component {
   /// Empty, or voc-release5's 4 x (2 filters + 1) map from the filters' centres to the box's edges.
   Matrix box_regression;
   std::optional<Rigid> rigid;
+  std::optional<Screen> screen;
 };
 
 /// The linear stage: a mixture of roots with deformable parts.
@@ -78,7 +81,7 @@ struct StarModel {
   float image_side = 0;
   /// A user's own choice of where the search starts, in place of `first_level` and not below it.
   std::optional<int> chosen_level;
-  /// With rigid filters: kScreenChannels x (channels + 1), an affine map from a cell to 0..1.
+  /// With screens: kScreenChannels x (channels + 1), an affine map from a cell to 0..1.
   Matrix screen_basis;
 
   /// Throws std::invalid_argument if a value is out of range.

@@ -61,6 +61,8 @@ class StarSearch {
   [[nodiscard]] Rect padded(Size image, int level) const;
   /// Levels between a root and its finest part at rest.
   [[nodiscard]] int depth() const { return depth_; }
+  /// The root cells, from a root's corner, within which all its filters lie.
+  [[nodiscard]] const Rect& reach() const { return reach_; }
   [[nodiscard]] bool is_rigid(LevelRange range, int level) const {
     return level - depth_ < range.finest;
   }
@@ -107,15 +109,15 @@ class StarSearch {
   [[nodiscard]] const Correlator& root_filter(int component, bool rigid) const {
     return rigid ? filters_[component].back() : filters_[component].front();
   }
-  /// A component and its mirror image share one.
-  [[nodiscard]] const Correlator& screen(int component) const { return *screens_[component]; }
+  /// Null if it has none. Neighbours whose screens are equal, as mirror images' may be, share one.
+  [[nodiscard]] const Correlator* screen(int component) const { return screens_[component].get(); }
 
  private:
   StarModel model_;
   std::vector<std::vector<Correlator>> filters_;
   std::vector<std::shared_ptr<const Correlator>> screens_;
   int depth_ = 0;
-  Rect reach_;  ///< The root cells, from a root's corner, within which all its filters lie.
+  Rect reach_;
 };
 
 }  // namespace partwise

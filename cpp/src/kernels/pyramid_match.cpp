@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/count_rows.h"
 #include "partwise/runtime.h"
 #include "runtime/require.h"
 #include "simd/loops.h"
@@ -96,30 +97,6 @@ float inverse_root(const PathsView& set) {
   return 1 / std::sqrt(static_cast<float>(std::max<Index>(set.rows(), 1)));
 }
 
-/// Rows of counts, each of whole cache lines, so that no vector straddles two.
-template <typename Count>
-class Rows {
- public:
-  explicit Rows(std::size_t width) : lines_in_row_((width + kInLine - 1) / kInLine) {}
-
-  [[nodiscard]] std::size_t size() const { return size_; }
-  /// New rows are zero.
-  void resize(std::size_t rows) { lines_.resize((size_ = rows) * lines_in_row_); }
-  Count* operator[](std::size_t row) { return lines_[row * lines_in_row_].counts.data(); }
-  const Count* operator[](std::size_t row) const {
-    return lines_[row * lines_in_row_].counts.data();
-  }
-
- private:
-  static constexpr std::size_t kInLine = 64 / sizeof(Count);
-  struct alignas(64) Line {
-    std::array<Count, kInLine> counts;
-  };
-
-  std::size_t lines_in_row_, size_ = 0;
-  std::vector<Line> lines_;
-};
-
 /// How many of a query's points each reference matches. Counts are exact, so K(y, z) = K(z, y).
 class Matches {
  public:
@@ -155,8 +132,8 @@ class Matches {
   }
 
   int size_, room_ = 255;
-  Rows<float> counts_;
-  Rows<std::uint8_t> bytes_;
+  CountRows<float> counts_;
+  CountRows<std::uint8_t> bytes_;
 };
 
 }  // namespace
@@ -243,7 +220,7 @@ class PyramidMatch::Tree {
       most = std::max(most, count);
     });
     if ((entries.size() - first) * kRowShare < set_count_ + 100) return;
-    const auto to_row = [&]<typename Count>(Rows<Count>& rows, std::uint32_t kind) {
+    const auto to_row = [&]<typename Count>(CountRows<Count>& rows, std::uint32_t kind) {
       const std::size_t row = rows.size();
       rows.resize(row + 1);
       for (const Entry& entry : std::span(entries).subspan(first)) {
@@ -316,8 +293,8 @@ class PyramidMatch::Tree {
   std::size_t set_count_;
   std::vector<float> gains_;
   std::vector<Step> steps_;
-  Rows<std::uint8_t> byte_rows_;
-  Rows<float> float_rows_;
+  CountRows<std::uint8_t> byte_rows_;
+  CountRows<float> float_rows_;
 };
 
 PyramidMatch::PyramidMatch(const Bins& bins, std::span<const PathsView> references)

@@ -115,8 +115,12 @@ Part part(const Node& node) {
 
 template <typename Node>
 Rigid rigid(const Node& node) {
-  return {filter(node["weights"]), real(node["bias"]), filter(node["screen"]),
-          real(node["screen_offset"]), real(node["gate"])};
+  return {filter(node["weights"]), real(node["bias"]), real(node["screen_offset"])};
+}
+
+template <typename Node>
+Screen screen(const Node& node) {
+  return {filter(node["weights"]), real(node["gate"])};
 }
 
 template <typename Node>
@@ -129,7 +133,8 @@ Component component(const Node& node) {
           {edges[0].number(), edges[1].number(), edges[2].number(), edges[3].number()},
           node["mirrored"].number() != 0,
           node.has("box_regression") ? matrix(node["box_regression"]) : Matrix(),
-          node.has("rigid") ? std::optional(rigid(node["rigid"])) : std::nullopt};
+          node.has("rigid") ? std::optional(rigid(node["rigid"])) : std::nullopt,
+          node.has("screen") ? std::optional(screen(node["screen"])) : std::nullopt};
 }
 
 template <typename Node>

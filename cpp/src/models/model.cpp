@@ -69,10 +69,12 @@ void StarModel::validate() const {
             "all components or none must have a rigid filter");
     if (const std::optional<Rigid>& rigid = component.rigid) {
       rigid->filter.validate(features.channels());
-      rigid->screen.validate(kScreenChannels);
-      require(
-          rigid->filter.size == component.root.size && rigid->screen.size == component.root.size,
-          "a rigid filter and its screen must have their root's size");
+      require(rigid->filter.size == component.root.size,
+              "a rigid filter must have its root's size");
+    }
+    if (const std::optional<Screen>& screen = component.screen) {
+      screen->filter.validate(kScreenChannels);
+      require(screen->filter.size == component.root.size, "a screen must have its root's size");
       require(screen_basis.rows() == kScreenChannels &&
                   screen_basis.cols() == features.channels() + 1 &&
                   (screen_basis.array().abs() < 1e4).all(),

@@ -75,17 +75,26 @@ void LevelSearch::score_roots(int component, const Rect& positions, float min_ma
          star_.offset(component, level_, rigid_), min_margin, out);
 }
 
-void LevelSearch::screen_roots(int component, const Rect& positions, float min_margin,
+void LevelSearch::screen_roots(int component, const Rect& roots, float min_margin,
                                std::vector<Window>& out) {
-  const std::optional<Rigid>& rigid = star_.model().components[component].rigid;
-  if (positions.empty() || !rigid) return;
+  const Component& own = star_.model().components[component];
+  const Rect positions = intersection(roots, root_positions(component));
+  if (positions.empty() || !own.screen) return;
   const FeatureMap& map = pyramid_.level(level_);
-  if (!reduced_) reduced_ = reduce_cells(map, map.planes.area(), star_.model().screen_basis);
-  if (const Correlator* screen = &star_.screen(component); screen != last_screen_) {
-    last_screen_ = screen;
+  if (!reduced_) {
+    const Rect read = {roots.x1, roots.y1, roots.x2 + star_.reach().x2,
+                       roots.y2 + star_.reach().y2};
+    reduced_ = reduce_cells(map, intersection(read, map.planes.area()), star_.model().screen_basis);
+  }
+  const Correlator* screen = star_.screen(component);
+  const float least = rigid_ && own.rigid ? min_margin - own.rigid->bias - own.rigid->screen_offset
+                                          : own.screen->gate;
+  if (screened_by_ != std::pair(screen, least)) {
+    screened_by_ = {screen, least};
     screened_.clear();
-    const float least = rigid_ ? min_margin - rigid->bias - rigid->screen_offset : rigid->gate;
-    select(*screen, *reduced_, screen->positions_within(map.planes.area()), 0, least, screened_);
+    select(*screen, *reduced_,
+           intersection(roots, screen->positions_within(reduced_->planes.area())), 0, least,
+           screened_);
   }
   SparseResponses& sparse = responses(level_);
   const std::size_t first = out.size();

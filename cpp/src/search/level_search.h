@@ -33,9 +33,9 @@ class LevelSearch {
   /// Appends the windows among `positions` whose root, bias and prior reach `min_margin`.
   void score_roots(int component, const Rect& positions, float min_margin,
                    std::vector<Window>& out) const;
-  /// The same, but only among the windows that pass the screen.
-  void screen_roots(int component, const Rect& positions, float min_margin,
-                    std::vector<Window>& out);
+  /// The same for the windows among `roots` that fit and pass the screen. All calls must give the
+  /// same `roots`.
+  void screen_roots(int component, const Rect& roots, float min_margin, std::vector<Window>& out);
   /// Adds the parts, and removes the windows that fall short on the way or at the end.
   void add_parts(int component, const SearchOptions& options, std::vector<Window>& windows);
   /// For a window that came out of the last add_parts.
@@ -73,7 +73,7 @@ class LevelSearch {
   std::map<int, SparseResponses> responses_;
   std::vector<Placement> placements_, anchors_;
   std::optional<FeatureMap> reduced_;
-  const Correlator* last_screen_ = nullptr;
+  std::pair<const Correlator*, float> screened_by_;
   std::vector<Window> screened_;
   std::vector<Best> best_;
   std::vector<float> gains_;

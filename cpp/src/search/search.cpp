@@ -30,7 +30,7 @@ Rect positions_near(const Box& object, const Box& window, double unit, float min
 
 StarSearch::StarSearch(StarModel model) : model_(std::move(model)) {
   model_.validate();
-  const Rigid* last = nullptr;
+  const Filter* last = nullptr;
   for (const Component& component : model_.components) {
     std::vector<Correlator>& filters = filters_.emplace_back();
     filters.emplace_back(component.root);
@@ -44,15 +44,16 @@ StarSearch::StarSearch(StarModel model) : model_(std::move(model)) {
                          ceil_divide(part.anchor_x + part.filter.size.width, factor),
                          ceil_divide(part.anchor_y + part.filter.size.height, factor)});
     }
-    if (const std::optional<Rigid>& rigid = component.rigid) {
-      filters.emplace_back(rigid->filter);
-      const bool same = last != nullptr && last->gate == rigid->gate &&
-                        last->bias + last->screen_offset == rigid->bias + rigid->screen_offset &&
-                        last->screen.size == rigid->screen.size &&
-                        last->screen.weights == rigid->screen.weights;
-      screens_.push_back(same ? screens_.back() : std::make_shared<Correlator>(rigid->screen));
-      last = &*rigid;
+    if (const std::optional<Rigid>& rigid = component.rigid) filters.emplace_back(rigid->filter);
+    const Filter* screen = component.screen ? &component.screen->filter : nullptr;
+    if (screen == nullptr) {
+      screens_.emplace_back();
+    } else if (last != nullptr && last->size == screen->size && last->weights == screen->weights) {
+      screens_.push_back(screens_.back());
+    } else {
+      screens_.push_back(std::make_shared<Correlator>(*screen));
     }
+    last = screen;
     reach_ = hull(reach_, covered);
   }
 }
@@ -148,13 +149,13 @@ std::vector<Candidate> StarSearch::search(const Pyramid& pyramid, LevelRange ran
   for (int component = 0; component < std::ssize(model_.components); ++component) {
     const std::vector<Part>& parts = model_.components[component].parts;
     windows.clear();
-    const Rect positions = intersection(roots, search.root_positions(component));
     float least = options.min_margin;
     if (!parts.empty() && !is_rigid(range, level)) least = options.prune ? parts[0].cutoff : kNever;
-    if (options.prune && model_.components[component].rigid) {
-      search.screen_roots(component, positions, least, windows);
+    if (options.prune && screen(component) != nullptr) {
+      search.screen_roots(component, roots, least, windows);
     } else {
-      search.score_roots(component, positions, least, windows);
+      search.score_roots(component, intersection(roots, search.root_positions(component)), least,
+                         windows);
     }
     search.add_parts(component, options, windows);
     if (windows.size() > options.most) {

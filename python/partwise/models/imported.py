@@ -2,7 +2,7 @@
 
 import math
 
-from partwise.models.pruning import pruned_without_data
+from partwise.models.clutter import pruned_without_data
 from partwise.models.types import ClassModel, Component, Family, FeatureSpec, StarModel, Suppression
 
 # Without labelled images there is no calibration: a margin of -0.5 gets the score 0.5.

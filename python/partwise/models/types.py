@@ -58,12 +58,16 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
+class Screen:
+    weights: Floats
+    gate: float = -math.inf
+
+
+@dataclass(frozen=True, eq=False)
 class Rigid:
     weights: Floats
     bias: float
-    screen: Floats
-    screen_offset: float
-    gate: float = -math.inf
+    screen_offset: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +80,10 @@ class Component:
     mirrored: bool = False
     box_regression: Floats | None = None
     rigid: Rigid | None = None
+    screen: Screen | None = None
 
     def mirror_image(self, hog: bool = True) -> Self:
+        """It keeps the screen, which must suit both."""
         columns = self.root.shape[1]
         x1, y1, x2, y2 = self.window
 

@@ -8,7 +8,7 @@ from scipy.ndimage import zoom
 
 from partwise._util.arrays import Array
 from partwise.features import HOG_CHANNELS
-from partwise.models.types import SCREEN_CHANNELS, Component, FeatureSpec, Part, Rigid, StarModel
+from partwise.models.types import Component, FeatureSpec, Part, Rigid, StarModel
 from partwise.parts.options import PartOptions
 
 _COLOUR = HOG_CHANNELS + 1
@@ -19,13 +19,9 @@ def with_part_levels(model: StarModel, rigid: bool = False) -> StarModel:
     """A stand-in whose pyramids serve the model once it has parts, and any rigid filters."""
     part = Part(np.zeros((1, 1, model.features.channels), np.float32), (0, 0), (0, 0, 0, 0))
     components = [replace(c, parts=(part,)) for c in model.components]
-    if not rigid:
-        return replace(model, components=tuple(components))
-    basis = np.zeros((SCREEN_CHANNELS, model.features.channels + 1), np.float32)
-    full = (
-        replace(c, rigid=Rigid(c.root, 0, c.root[..., :SCREEN_CHANNELS], 0)) for c in components
-    )
-    return replace(model, components=tuple(full), screen_basis=basis)
+    if rigid:
+        components = [replace(c, rigid=Rigid(c.root, 0)) for c in components]
+    return replace(model, components=tuple(components))
 
 
 def add_parts(

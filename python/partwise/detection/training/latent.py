@@ -105,10 +105,9 @@ class LatentTrainer:
     def _model(self, components: list[Component]) -> StarModel:
         basis = None
         if self._kinds == 2:
-            basis, rigids = with_screens(
-                components[1::2], self._windows[1::2], self._faces == 2, self._hog, self._options
+            basis, components = with_screens(
+                components, self._windows[1::2], self._faces == 2, self._hog, self._options
             )
-            components = [replace(c, rigid=r) for c, r in zip(components[::2], rigids, strict=True)]
         faces = tuple(
             one for c in components for one in (c, c.mirror_image(self._hog))[: self._faces]
         )

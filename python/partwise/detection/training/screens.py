@@ -1,30 +1,30 @@
 """Screens: cheap stand-ins for the rigid filters, by which the search rejects most windows early.
 
-All cells are reduced to the eight channels that the filters care for most (Song et al., 2012). A
-screen is a filter on those. It leaves out what differs between mirror images, so one serves both.
+A screen leaves out what differs between mirror images, so one serves both.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from partwise._util.arrays import Array, Floats
 from partwise.detection.training.options import LatentOptions
-from partwise.models.types import SCREEN_CHANNELS, Component, Rigid, mirror_cells
+from partwise.models.screens import Reduction
+from partwise.models.types import Component, Rigid, Screen, mirror_cells
 from partwise.parts.windows import Windows
-
-_STEPS = 64
-"""The core multiplies by whole numbers of these, up to 127."""
 
 
 def with_screens(
-    filters: Sequence[Component],
+    components: Sequence[Component],
     windows: Sequence[Windows],
     mirror: bool,
     hog: bool,
     options: LatentOptions,
-) -> tuple[Floats, list[Rigid]]:
-    """The basis, and the `filters` with screens that pass the best of their `windows`."""
+) -> tuple[Floats, list[Component]]:
+    """The basis, and every other of the `components`, with the next one as its rigid filter and
+    with a screen that passes the best of that filter's `windows`."""
+    filters = components[1::2]
     channels = filters[0].root.shape[2]
     some = [
         Windows.join(
@@ -38,29 +38,22 @@ def with_screens(
     sample: Array = np.vstack([own.cells.reshape(-1, channels)[::7] for own in some]) / np.float32(
         127
     )
-    mean, covariance = sample.mean(axis=0), np.cov(sample.T) + 1e-4 * np.eye(channels)
     shared = [(f.root + mirror_cells(f.root, hog)) / 2 if mirror else f.root for f in filters]
-    root = np.linalg.cholesky(covariance)
-    stacked = np.vstack([weights.reshape(-1, channels) for weights in shared]) @ root
-    axes = np.linalg.eigh(stacked.T @ stacked)[1].T[-SCREEN_CHANNELS:] @ np.linalg.inv(root)
-    # Each has a deviation of 1 so far, and must fit into 0..1.
-    axes *= np.minimum(0.12, 127 / _STEPS / np.abs(axes).max(axis=1, keepdims=True))
-    axes = np.rint(axes * _STEPS) / _STEPS
-    back = covariance @ axes.T @ np.linalg.pinv(axes @ covariance @ axes.T)
+    reduction = Reduction(sample, shared)
     screened = []
-    for rigid, weights, own in zip(filters, shared, some, strict=True):
-        screen, cells = weights @ back, own.cells.reshape(len(own), -1, channels) / np.float32(127)
-        responses = (
-            np.clip((cells - mean) @ axes.T + 0.5, 0, 1).reshape(len(own), -1) @ screen.ravel()
-        )
-        offset = np.quantile(
-            cells.reshape(len(own), -1) @ rigid.root.ravel() - responses, options.screened
-        )
+    for component, rigid, weights, own in zip(components[::2], filters, shared, some, strict=True):
+        screen, cells = reduction.filter(weights), own.cells.reshape(len(own), -1) / np.float32(127)
+        responses = reduction.responses(screen, cells)
+        offset = np.quantile(cells @ rigid.root.ravel() - responses, options.screened)
         objects = responses[own.positive]
         # A few objects say little of the next one, so their spread counts for more.
         spread = max(objects.std(), 0.2) * (options.gate_deviations + 8 / len(objects))
         gate = objects.mean() - spread
         screened.append(
-            Rigid(rigid.root, rigid.bias, screen.astype(np.float32), float(offset), float(gate))
+            replace(
+                component,
+                rigid=Rigid(rigid.root, rigid.bias, float(offset)),
+                screen=Screen(screen.astype(np.float32), float(gate)),
+            )
         )
-    return np.column_stack([axes, 0.5 - axes @ mean]).astype(np.float32), screened
+    return reduction.basis, screened
