@@ -171,7 +171,7 @@ def _classifier(model: Any, data: Any, training: Any) -> dict[str, Any]:
         }
 
     cards = map(
-        card, chosen[order], scores[order], model.explain(data.subset(chosen[order])), strict=False
+        card, chosen[order], scores[order], model.explain(data.subset(chosen[order])), strict=True
     )
     return content | {"mistakes": len(wrong), "cards": list(cards)}
 
