@@ -31,10 +31,8 @@ def pruned_without_data(model: StarModel) -> StarModel:
     if not samples:
         return model
     guesses = {i: _guess(components[i], sample) for i, sample in samples.items()}
-    cells = np.vstack(
-        [s.root_cells[::9].reshape(-1, model.features.channels) for s in samples.values()]
-    )
-    reduction = Reduction(cells, list(guesses.values()))
+    cells = np.concatenate([sample.root_cells[::9].ravel() for sample in samples.values()])
+    reduction = Reduction(cells.reshape(-1, model.features.channels), list(guesses.values()))
     for i, (root_cells, partial) in samples.items():
         screen = reduction.filter(guesses[i]).astype(np.float32)
         both = np.column_stack([reduction.responses(screen, root_cells), partial[:, -1]])
