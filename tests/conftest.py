@@ -76,7 +76,8 @@ def figures_folder(figures, tmp_path_factory):
 def cli(tmp_path):
     def run(*arguments, status=0, **options):
         command = [sys.executable, "-m", "partwise", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, **options)
+        options = {"cwd": tmp_path, "encoding": "utf-8"} | options
+        done = subprocess.run(command, capture_output=True, **options)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done

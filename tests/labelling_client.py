@@ -11,6 +11,8 @@ import urllib.request
 
 from PIL import Image
 
+from systems import KILL, WINDOWS
+
 
 def write_photos(data, folder):
     """Gives each one's boxes, by its name."""
@@ -39,7 +41,7 @@ class Running:
             command + (["--backbone", backbone] if backbone else []),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            text=True,
+            encoding="utf-8",
             env=os.environ | (environment or {}),
         )
         self.address = self.process.stdout.readline().strip()
@@ -80,9 +82,11 @@ class Running:
 
     def stop(self, how=signal.SIGINT):
         """Gives its standard error. The pipe closes only once the training process is gone too."""
-        if how:
+        if WINDOWS and how == signal.SIGINT:  # It cannot be sent to one process.
+            self.ask("leave", {})
+        elif how:
             self.process.send_signal(how)
         _, errors = self.process.communicate(timeout=120)
         assert "Traceback" not in errors
-        assert how == signal.SIGKILL or self.process.returncode == 0, errors
+        assert how == KILL or self.process.returncode == 0, errors
         return errors

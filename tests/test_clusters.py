@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -17,6 +16,7 @@ from distributed import Client
 import partwise as pw
 from partwise._util.clusters import dask_cluster, distribute
 from support import assert_same_detections, discs, shapes, threads_in_a_task, write_coco
+from systems import KILL, cheap_copy
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_the_commands_give_the_local_results(cluster, cli, tmp_path):
     cli("train", ".", "-o", "there", *remote)
     assert (tmp_path / "there").read_bytes() == (tmp_path / "here").read_bytes()
     for number in range(300):  # More than are handed out at the start.
-        (tmp_path / f"images/z{number}.png").symlink_to("train-0.png")
+        cheap_copy(tmp_path / "images/train-0.png", tmp_path / f"images/z{number}.png")
     lines = cli("predict", "there", "images", "--json", *remote).stdout
     assert lines == cli("predict", "here", "images", "--json").stdout
     assert len(json.loads(lines.splitlines()[0])["detections"]) == 3
@@ -84,7 +84,7 @@ def test_a_worker_may_be_killed_midway(cluster, detector, figures, work):
     def kill_a_busy_worker():
         while not (busy := [worker for worker, tasks in client.processing().items() if tasks]):
             time.sleep(0.005)
-        os.kill(pids[busy[0]], signal.SIGKILL)
+        os.kill(pids[busy[0]], KILL)
         killed.append(add_worker())
 
     def run():

@@ -8,6 +8,7 @@ import partwise as pw
 from annotations import BOX, picture, write
 from partwise._util.files import growing, replacing
 from partwise.data.export import Record, exporting
+from systems import needs_links
 
 TARGETS = [
     ("coco", "out"),
@@ -25,6 +26,7 @@ def data(tmp_path):
 
 
 @pytest.mark.parametrize("how", ["replacing", "growing"])
+@needs_links
 def test_a_replaced_file_keeps_its_mode_and_its_link(tmp_path, how):
     write(real := tmp_path / "far/real", "old").chmod(0o640)
     (link := tmp_path / "link").symlink_to(real)

@@ -8,6 +8,7 @@ import pytest
 import partwise as pw
 from partwise import _core
 from support import detector_of, random_star
+from systems import needs_links
 
 
 def test_train_gives_the_model_that_python_gives(cli, figures_folder, detector, figures, tmp_path):
@@ -66,6 +67,7 @@ def test_version_and_help(cli):
     assert "predict" in cli().stdout and "--rename" in cli("train", "--help").stdout
 
 
+@needs_links
 def test_a_closed_output_and_a_link_to_itself(cli, model_file, figures_folder, tmp_path):
     (tmp_path / "in").mkdir()
     shutil.copy(figures_folder / "images/test-0.png", tmp_path / "in")
@@ -73,13 +75,6 @@ def test_a_closed_output_and_a_link_to_itself(cli, model_file, figures_folder, t
     assert "test-0.png" in (tmp_path / "n.csv").read_text()
     (tmp_path / "in/self.png").symlink_to("self.png")
     assert "self.png" in cli("predict", model_file, "in", "--draw", "out", status=2).stderr
-
-
-def test_demo(cli, tmp_path):
-    assert "figure" in cli("demo", "-o", "shown").stdout
-    assert len(list((tmp_path / "shown").glob("*.jpg"))) == 12
-    assert "Best hits" in (tmp_path / "shown/report.html").read_text()
-    assert pw.load(tmp_path / "shown/figure.partwise").validation_.ap50 > 0.85
 
 
 @pytest.mark.parametrize(

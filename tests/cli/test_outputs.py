@@ -2,7 +2,6 @@
 
 import csv
 import json
-import resource
 import signal
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import partwise as pw
 from annotations import picture
 from partwise.images.pixels import read_pixels
 from support import detector_of, discs, random_star, write_coco
+from systems import KILL, WINDOWS, cheap_copy, limit_file_size, needs_signals, needs_size_limit
 
 
 def rows_of(path):
@@ -95,11 +95,12 @@ def test_counts_hold_zeros_and_no_formulas(cli, tmp_path):
         assert "is kept" in cli("predict", "model", "@a.png", "--counts", kept, status=2).stderr
 
 
+@needs_size_limit
 def test_a_full_disk_leaves_whole_lines_and_the_earlier_file(
     cli, model_file, figures_folder, tmp_path
 ):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+        limit_file_size(0, 500)
 
     (tmp_path / "n.csv").write_text("image,class,count\nearlier,figure,1\n")
     arguments = "predict", model_file, figures_folder / "images", "--counts", "n.csv"
@@ -109,10 +110,10 @@ def test_a_full_disk_leaves_whole_lines_and_the_earlier_file(
     assert partial.endswith("\n") and partial.count("\n") > 2
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [pytest.param(signal.SIGINT, marks=needs_signals), KILL])
 def test_what_was_finished_outlives_an_interruption(model_file, figures_folder, tmp_path, stop):
     for number in range(3000):
-        (tmp_path / f"{number:04}.png").symlink_to(figures_folder / "images/test-0.png")
+        cheap_copy(figures_folder / "images/test-0.png", tmp_path / f"{number:04}.png")
     command = [sys.executable, "-m", "partwise", "predict", model_file, tmp_path, "--json"]
     with subprocess.Popen(
         [*command, "--counts", tmp_path / "n.csv"], stdout=-1, stderr=-1
@@ -121,7 +122,7 @@ def test_what_was_finished_outlives_an_interruption(model_file, figures_folder, 
         process.send_signal(stop)
         lines += process.stdout.readlines()
         assert b"Traceback" not in process.stderr.read()
-    assert process.returncode == (130 if stop == signal.SIGINT else -9)
+    assert process.returncode == (130 if stop == signal.SIGINT else 1 if WINDOWS else -9)
     assert 5 <= len([json.loads(line) for line in lines]) < 3000
     rows = rows_of(tmp_path / "n.csv")
     assert len(rows) > 5 and all(len(row) == 3 and row[2] for row in rows)

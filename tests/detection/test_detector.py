@@ -14,6 +14,7 @@ import partwise as pw
 from partwise import _core
 from partwise.data.boxes import areas
 from support import assert_same_detections, detector_of, random_star
+from systems import WINDOWS
 from twins import overlaps
 
 
@@ -102,7 +103,7 @@ def test_combined_models_find_what_each_finds_alone(detector, figures):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_it_works_pickled_copied_in_threads_and_after_fork(detector, figures):
+def test_it_works_pickled_copied_in_threads_and_in_a_new_process(detector, figures):
     image = figures[1][0].image
     expected = detector.detect(image)
     results = [
@@ -111,7 +112,7 @@ def test_it_works_pickled_copied_in_threads_and_after_fork(detector, figures):
     ]
     with ThreadPoolExecutor(4) as pool:
         results += pool.map(detector.detect, [image] * 8)
-    with multiprocessing.get_context("fork").Pool(1) as processes:
+    with multiprocessing.get_context("spawn" if WINDOWS else "fork").Pool(1) as processes:
         results.append(processes.apply_async(detector.detect, [image]).get(timeout=60))
     for found in results:
         assert_same_detections(found, expected)

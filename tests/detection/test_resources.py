@@ -14,6 +14,7 @@ from partwise.data.boxes import clipped
 from partwise.demo import draw_dataset
 from partwise.images import decoding
 from support import discs, texture, write_coco
+from systems import needs_signals
 from twins import overlaps
 
 
@@ -69,6 +70,7 @@ def test_detection_lets_other_threads_run(detector):
     assert turns > 3
 
 
+@needs_signals
 def test_ctrl_c_stops_training_and_keeps_the_old_model(tmp_path):
     write_coco(discs(200), tmp_path)
     (tmp_path / "old.partwise").write_text("old")

@@ -1,9 +1,8 @@
-import signal
-
 import pytest
 
 from labelling_client import Running, write_photos
 from support import discs
+from systems import KILL
 
 
 @pytest.fixture
@@ -27,4 +26,4 @@ def start():
     yield run
     for one in started:
         if one.process.returncode is None:
-            one.stop(signal.SIGKILL)
+            one.stop(KILL)

@@ -1,8 +1,6 @@
 """The page, in Chromium."""
 
-import resource
 import shutil
-import signal
 
 import numpy as np
 import pytest
@@ -10,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import partwise as pw
 from partwise import _core
+from systems import KILL, limit_file_size, needs_size_limit
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 expect.set_options(timeout=60_000)
@@ -170,6 +169,7 @@ def test_marking_by_mouse_and_by_keys(start, visit, photos):
 
 
 @pytest.mark.usefixtures("truth")
+@needs_size_limit
 def test_a_reload_a_second_tab_a_full_disk_and_a_kill(start, visit, photos):
     server = start(photos)
     first, second = visit(server, 2), visit(server, 2)
@@ -179,18 +179,17 @@ def test_a_reload_a_second_tab_a_full_disk_and_a_kill(start, visit, photos):
     first.shows("#name", "02.png")
     second.shows("#finish-text", "Finish image")
 
-    limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+    limit_file_size(server.process.pid, 0)
     first.drag(60, 60, 90, 90)
     second.drag(100, 100, 130, 130)
     for tab in (first, second):
         tab.shows("#saved", "Not saved")
         tab.shows("#alert", "cannot be written")
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
+    limit_file_size(server.process.pid)
     first.saved()
     second.saved()
 
-    server.stop(signal.SIGKILL)
+    server.stop(KILL)
     first.shows("#alert", "does not answer")
     assert len(start(photos).boxes(2)) == 3
 

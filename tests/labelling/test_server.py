@@ -1,7 +1,6 @@
 import io
 import json
 import re
-import resource
 import signal
 import socket
 from urllib.parse import urlsplit
@@ -17,6 +16,7 @@ from partwise import _core
 from partwise.images.video import VideoFrame, VideoWriter
 from partwise.labelling.learner import extended, has_levelled_off
 from support import dim, discs, texture, write_coco, write_huge
+from systems import KILL, limit_file_size, needs_size_limit
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no annotation")
 BOX, OTHER = [10.0, 20.0, 50.0, 70.0], [80.0, 80.0, 120.0, 130.0]
@@ -75,11 +75,11 @@ def test_a_kill_loses_no_saved_edit(start, photos):
     marks = [mark(BOX, label=1), mark(OTHER, "finished"), mark(OTHER, "rejected")]
     before = server.ask("images/3", {"marks": dict(enumerate([*marks, mark([9, 8, 9, 8], "dot")]))})
     server.put(4, [], finished=True)
-    server.stop(signal.SIGKILL)
+    server.stop(KILL)
     with (photos / "partwise-labels.json.journal").open("a") as journal:
         journal.write('{"image": "00.png", "mar')
 
-    for how in (signal.SIGTERM, signal.SIGKILL):  # From the journal, and then from the COCO file.
+    for how in (signal.SIGTERM, KILL):  # From the journal, and then from the COCO file.
         server = start(photos)
         status, after = server.ask("status"), server.ask("images/3")
         assert sorted(map(str, after["marks"].values())) == sorted(
@@ -94,18 +94,18 @@ def test_a_kill_loses_no_saved_edit(start, photos):
 
 
 @pytest.mark.usefixtures("truth")
+@needs_size_limit
 def test_an_edit_that_cannot_be_written_is_refused_and_spoils_no_other(start, photos):
     server = start(photos)
     server.put(0, [BOX])
     until(lambda: not (photos / "partwise-labels.json.journal").stat().st_size)
-    limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (40, limits[1]))
+    limit_file_size(server.process.pid, 40)
     refusal = server.ask("images/0", {"marks": {"new": mark(OTHER)}}, status=507)
     assert "cannot be written" in refusal["error"]
     assert server.boxes(0) == [BOX]
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
+    limit_file_size(server.process.pid)
     server.put(1, [OTHER])
-    server.stop(signal.SIGKILL)
+    server.stop(KILL)
     server = start(photos)
     assert (server.boxes(0), server.boxes(1)) == ([BOX], [OTHER])
 

@@ -1,57 +1,51 @@
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cmath>
 #include <cstdlib>
 #include <exception>
-#include <fstream>
+#include <future>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "partwise/runtime.h"
 #include "runtime/require.h"
-
-#ifdef _OPENMP
-#include <omp.h>
-#endif
+#include "runtime/system.h"
 
 namespace partwise {
 namespace {
 
 std::atomic<int> chosen_count = 0;
 std::atomic<void (*)()> interrupt_check = nullptr;
-std::atomic<bool> forked = false;
 thread_local bool is_serial = false;
 thread_local bool in_team = false;
 thread_local bool helper = false;
 
-[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
-
 int default_thread_count() {
-#ifdef _OPENMP
   // Not omp_get_max_threads(), which threadpoolctl lowers for a while.
   const char* asked = std::getenv("OMP_NUM_THREADS");
   const long chosen = asked == nullptr ? 0 : std::strtol(asked, nullptr, 10);
-  int count = chosen > 0 ? static_cast<int>(std::min(chosen, 1024L)) : omp_get_num_procs();
+  return usable_cores(static_cast<int>(std::clamp(chosen, 0L, 1024L)));
+}
+
+/// Runs `member`, which must not throw, on this thread and on the others at once.
+void run_team(int threads, const std::function<void()>& member) {
+#ifdef _OPENMP
+#pragma omp parallel num_threads(threads)
+  member();
 #else
-  int count = 1;
+  // Apple's Clang comes without OpenMP.
+  std::vector<std::future<void> > others(threads - 1);
+  for (auto& other : others) other = std::async(std::launch::async, member);
+  member();
 #endif
-  double quota = 0, period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  if (quota > 0 && period > 0) count = std::min(count, static_cast<int>(std::ceil(quota / period)));
-  return count;
 }
 
 }  // namespace
 
 int thread_count() {
   static const int by_default = default_thread_count();
-  if (is_serial || in_team || forked) return 1;
+  if (is_serial || in_team || is_forked()) return 1;
   return chosen_count > 0 ? chosen_count.load() : by_default;
 }
 
@@ -87,8 +81,7 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& bod
   std::atomic<bool> failed = false;
   std::exception_ptr failure;
   const auto caller = std::this_thread::get_id();
-#pragma omp parallel num_threads(threads)
-  {
+  run_team(threads, [&] {
     in_team = true;
     helper = std::this_thread::get_id() != caller;
     try {
@@ -100,7 +93,7 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& bod
       if (!failed.exchange(true)) failure = std::current_exception();
     }
     in_team = false;
-  }
+  });
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -4,13 +4,8 @@
 #include <stdexcept>
 
 #include "partwise/runtime.h"
+#include "runtime/system.h"
 #include "simd/loops.h"
-
-#if defined(__x86_64__)
-#include <cpuid.h>
-#elif defined(__linux__)
-#include <sys/auxv.h>
-#endif
 
 namespace partwise {
 namespace simd {
@@ -39,37 +34,18 @@ extern const Loops kLoops;
 
 namespace {
 
-/// Of four bytes in one instruction: AVX-VNNI, or Arm's.
-bool has_dot_product() {
-#if defined(__x86_64__)
-  // Older versions of Clang cannot ask for it by name.
-  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & bit_AVXVNNI) != 0;
-#elif defined(__linux__)
-  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-#elif defined(__APPLE__)
-  return true;
-#else
-  return false;
-#endif
-}
-
 std::vector<const Loops*> usable_tables() {
+  const Processor processor = this_processor();
 #if defined(__x86_64__)
   std::vector<const Loops*> tables = {&baseline::kLoops};
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    tables.push_back(&avx2::kLoops);
-    if (has_dot_product()) tables.push_back(&avxvnni::kLoops);
-  }
-  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    tables.push_back(&avx512::kLoops);
-  }
-  return tables;
+  if (processor.avx2) tables.push_back(&avx2::kLoops);
+  if (processor.dot_product) tables.push_back(&avxvnni::kLoops);
+  if (processor.avx512) tables.push_back(&avx512::kLoops);
 #else
-  if (has_dot_product()) return {&neon::kLoops, &dotprod::kLoops};
-  return {&neon::kLoops};
+  std::vector<const Loops*> tables = {&neon::kLoops};
+  if (processor.dot_product) tables.push_back(&dotprod::kLoops);
 #endif
+  return tables;
 }
 
 const Loops* table_named(const std::string& name, const char* setting) {

@@ -15,17 +15,22 @@ from partwise._util.arrays import Array
 
 class DiskCache:
     def __init__(self) -> None:
-        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._lock = threading.Lock()
-        weakref.finalize(self, self.file.close)
+        weakref.finalize(self, self._file.close)
 
     def put(self, array: Array) -> CachedArray:
         content = array.tobytes()
         with self._lock:
-            start = self.file.tell()
-            self.file.write(content)
-            self.file.flush()
+            start = self._file.seek(0, os.SEEK_END)
+            self._file.write(content)
+            self._file.flush()
         return CachedArray(self, start, len(content), array.shape, array.dtype)
+
+    def read(self, start: int, length: int) -> bytes:
+        with self._lock:
+            self._file.seek(start)
+            return self._file.read(length)
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class CachedArray:
     dtype: np.dtype[Any]
 
     def __call__(self) -> Array:
-        content = os.pread(self.cache.file.fileno(), self.length, self.start)
+        content = self.cache.read(self.start, self.length)
         return np.frombuffer(content, self.dtype).reshape(self.shape)
 
     def __reduce__(self) -> tuple[Any, ...]:

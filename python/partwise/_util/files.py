@@ -1,15 +1,23 @@
 """Writing files so that a failure never damages what was there, and two runs never mix."""
 
+import ntpath
 import os
 import re
+import secrets
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from partwise._util.system import (
+    copy_access,
+    flush_to_disk,
+    is_reserved,
+    make_scratch_folder,
+    move_over,
+)
 from partwise.errors import PartwiseError, shown, warn
 
 PathLike = str | os.PathLike[str]
@@ -29,8 +37,10 @@ def real_path(path: PathLike) -> Path:
 
 
 def relative_path(file: Path, folder: Path) -> str:
-    """From a real `folder`. A link to a file keeps its own name."""
-    return os.path.relpath(real_path(file.parent) / file.name, folder)
+    """From a real `folder`, with slashes. A link to a file keeps its own name."""
+    whole = real_path(file.parent) / file.name
+    on_one_drive = whole.drive.casefold() == folder.drive.casefold()
+    return Path(os.path.relpath(whole, folder) if on_one_drive else whole).as_posix()
 
 
 @contextmanager
@@ -46,11 +56,14 @@ def _scratch_beside(target: Path) -> Iterator[Path]:
     with explaining_errors(target):
         if target.is_dir():
             raise PartwiseError(f"{target}: is a folder; give a file name")
-        if target.exists() and not target.is_file():
+        if (target.exists() and not target.is_file()) or is_reserved(target):
             raise PartwiseError(f"{target}: is not an ordinary file; give another name")
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partwise-") as folder:
-            yield Path(folder, target.name)
+        make_scratch_folder(folder := target.parent / f".partwise-{secrets.token_hex(8)}")
+        try:
+            yield folder / target.name
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _followed(path: PathLike) -> Path:
@@ -59,17 +72,9 @@ def _followed(path: PathLike) -> Path:
 
 
 def _take_the_place(new: Path, target: Path) -> None:
-    with new.open("rb") as file:
-        os.fsync(file.fileno())
-    _copy_access(target, new)
-    new.replace(target)
-
-
-def _copy_access(old: Path, new: Path) -> None:
-    with suppress(FileNotFoundError):
-        with suppress(PermissionError):
-            os.chown(new, old.stat().st_uid, old.stat().st_gid)
-        shutil.copymode(old, new)
+    flush_to_disk(new)
+    copy_access(target, new)
+    move_over(new, target)
 
 
 @contextmanager
@@ -125,7 +130,7 @@ def growing(path: Path) -> Iterator[Callable[[str], None]]:
     own = _claim(target, target)
     with appending(own) as add:
         if own != target:
-            _copy_access(target, own)
+            copy_access(target, own)
         yield add
     if own != target:
         _take_the_place(own, target)
@@ -181,9 +186,10 @@ def _require_unused(path: Path, used: bool = False) -> None:
 
 
 def as_file_name(text: str) -> str:
-    """A user's name as one short, visible part of a path."""
+    """A user's name as one short, visible part of a path, on any system."""
     short = text.encode(errors="replace")[:180].decode(errors="ignore")
-    return re.sub(r'^[. ]|[. ]$|[\0-\x1f<>:"/\\|?*]', "_", short) or "_"
+    name = re.sub(r'^[. ]|[. ]$|[\0-\x1f<>:"/\\|?*]', "_", short) or "_"
+    return f"_{name}" if ntpath.isreserved(name) else name  # Such as CON and aux.jpg.
 
 
 class UniqueNames:

@@ -8,6 +8,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from partwise._util.system import PIPE_ENCODING
 from partwise.cli.console import tell
 from partwise.errors import PartwiseError, PartwiseWarning
 
@@ -38,8 +39,9 @@ def _run() -> int:
 
     from partwise.cli.app import app
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=PIPE_ENCODING, errors="backslashreplace")
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         tell(f"warning: {message}")
@@ -49,7 +51,8 @@ def _run() -> int:
         warnings.simplefilter("default", PartwiseWarning)
         warnings.showwarning = show_warning
         try:
-            return app(sys.argv[1:] or ["--help"], "partwise", standalone_mode=False) or 0
+            # With None, typer reads the arguments itself, and expands *.jpg where no shell does.
+            return app(None if sys.argv[1:] else ["--help"], "partwise", standalone_mode=False) or 0
         except BadParameter.__base__ as error:  # type: ignore[misc]  # Any error of usage.
             command = error.ctx.command_path if error.ctx else "partwise"
             cause = " ".join(error.format_message().split()).rstrip(".")

@@ -60,7 +60,7 @@ class Inputs:
         return replace(labels, images=images, classes=classes)
 
     def _name(self, image: Path) -> str:
-        return Path(relative_path(image, self._folder)).as_posix()
+        return relative_path(image, self._folder)
 
     def _samples(self, path: Path, **more: Any) -> Sequence[Sample]:
         if not _is_annotation(path) and not (

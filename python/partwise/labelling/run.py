@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from partwise._util.files import PathLike, as_path, has_content, real_path, require_writable
+from partwise._util.system import ending_signals
 from partwise.backbones.backbone import open_network
 from partwise.data.dataset import Dataset
 from partwise.data.formats.coco import OWN_LABELS
@@ -114,7 +115,7 @@ def _listen(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        cause = os.strerror(error.errno or 0)
+        cause = str(error.strerror).partition(" (while")[0]
         raise PartwiseError(f"port {port} cannot be used ({cause}); leave --port out") from None
 
 
@@ -148,10 +149,7 @@ def _interrupted_by_termination() -> Iterator[None]:
     """A closed terminal, or `kill`, ends the run as Ctrl-C does."""
     before = {}
     if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            # A script's background job ignores SIGINT unasked, but SIGHUP only under nohup.
-            if number != signal.SIGHUP or signal.getsignal(number) == signal.SIG_DFL:
-                before[number] = signal.signal(number, signal.default_int_handler)
+        before = {one: signal.signal(one, signal.default_int_handler) for one in ending_signals()}
     try:
         yield
     finally:

@@ -3,7 +3,6 @@
 import os
 import pickle
 import queue
-import subprocess
 import sys
 import threading
 import warnings
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from partwise import _core
+from partwise._util.system import become_helper, start_helper
 from partwise._util.threads import set_threads
 from partwise.data.dataset import Dataset
 from partwise.detection.detector import Detector
@@ -31,10 +31,7 @@ class Worker:
 
     def _start(self) -> None:
         command = [sys.executable, "-P", "-m", __name__, str(_core.thread_count())]
-        # In a group of its own, Ctrl-C leaves it to finish the last model.
-        self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
-        )
+        self._process = start_helper(command)  # Ctrl-C leaves it to finish the last model.
 
     def train(self, data: Dataset, backbone: str | None, outgrown: float) -> Trained:
         if self._process.poll() is not None:
@@ -58,14 +55,14 @@ class Worker:
 
 
 def _serve() -> None:
-    jobs = queue.SimpleQueue[Any]()
+    requests, jobs = become_helper(), queue.SimpleQueue[Any]()
     results, sys.stdout = sys.stdout.buffer, sys.stderr
 
     def listen() -> None:
         """It ends the process as soon as the server is gone, even if that was killed."""
         try:
             while True:
-                jobs.put(pickle.load(sys.stdin.buffer))
+                jobs.put(pickle.load(requests))
         finally:
             os._exit(0)
 
@@ -75,7 +72,6 @@ def _serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     warnings.simplefilter("ignore")  # They speak of labels that are still being made.
     set_threads(int(sys.argv[1]))
-    os.nice(5)
     trainer, result = Trainer(), object()
     while True:
         data, backbone, outgrown = jobs.get()
