@@ -36,6 +36,8 @@ target_compile_features(partwise PUBLIC cxx_std_20)
 target_include_directories(partwise PRIVATE cpp/src PUBLIC
                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:include>)
 set_target_properties(partwise PROPERTIES UNITY_BUILD_BATCH_SIZE 18)
+# Under clang-cl, its <cpuid.h> must not come before Eigen's <intrin.h>.
+set_source_files_properties(cpp/src/runtime/system.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(partwise PUBLIC Eigen3::Eigen)
 target_compile_definitions(partwise PUBLIC EIGEN_DONT_PARALLELIZE)
 if(OpenMP_CXX_FOUND)

@@ -1,6 +1,7 @@
 """Outputs that are replaced, stopped, or written by two runs at once."""
 
 import os
+import sys
 
 import pytest
 
@@ -8,7 +9,7 @@ import partwise as pw
 from annotations import BOX, picture, write
 from partwise._util.files import growing, replacing
 from partwise.data.export import Record, exporting
-from systems import needs_links
+from systems import WINDOWS, needs_links
 
 TARGETS = [
     ("coco", "out"),
@@ -36,7 +37,20 @@ def test_a_replaced_file_keeps_its_mode_and_its_link(tmp_path, how):
     assert os.listdir(real.parent) == ["real"]  # noqa: PTH208
 
 
-@pytest.mark.parametrize("earlier", [False, True])
+@pytest.mark.skipif(not WINDOWS, reason="only Windows refuses to replace an open file")
+def test_counts_that_are_open_elsewhere_lose_nothing(tmp_path):
+    path = write(tmp_path / "n.csv", "old")
+    with (
+        path.open(),
+        pytest.raises(pw.PartwiseError, match=r"n\.csv\.partial"),
+        growing(path) as add,
+    ):
+        add("new")
+    assert (path.read_text(), (tmp_path / "n.csv.partial").read_text()) == ("old", "new")
+
+
+# On Windows, a run cannot replace the file that another is still writing; see the test above.
+@pytest.mark.parametrize("earlier", [True] if WINDOWS else [False, True])
 def test_two_runs_never_mix_their_rows(tmp_path, earlier):
     path = write(tmp_path / "n.csv", "old\n") if earlier else tmp_path / "n.csv"
     with growing(path) as first, growing(path) as second:
@@ -83,6 +97,7 @@ def test_an_empty_folder_is_filled_and_not_replaced(tmp_path, data):
     assert sorted(path.name for path in folder.iterdir()) == ["Annotations", "JPEGImages"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
 @pytest.mark.parametrize(("format", "name"), TARGETS)
 def test_a_name_that_is_not_utf8_is_read_back(tmp_path, format, name):
     image = picture(tmp_path / os.fsdecode(b"in/caf\xe9.png"))

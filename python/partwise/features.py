@@ -18,6 +18,8 @@ HOG_CHANNELS = 31
 
 
 class PyramidLevel(NamedTuple):
+    """One level of `hog_pyramid`."""
+
     features: Floats
     """Rows x columns x 31."""
     unit: float
@@ -25,6 +27,8 @@ class PyramidLevel(NamedTuple):
 
 
 class Placements(NamedTuple):
+    """What `distance_transform` gives: for each anchor, the best score and where it lies."""
+
     scores: Floats
     x: NDArray[np.int32]
     """The column of the best placement for each anchor."""

@@ -133,7 +133,13 @@ def growing(path: Path) -> Iterator[Callable[[str], None]]:
             copy_access(target, own)
         yield add
     if own != target:
-        _take_the_place(own, target)
+        try:
+            _take_the_place(own, target)
+        except PermissionError as error:
+            raise PartwiseError(
+                f"{path}: cannot be replaced, perhaps as another program has it open; "
+                f"the new one is {own}"
+            ) from error
 
 
 @contextmanager

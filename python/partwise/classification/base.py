@@ -206,10 +206,12 @@ class Classifier[StateT](PicklesWithoutCaches, ClassifierMixin, BaseEstimator):
         return margins if margins.shape[1] > 2 else (margins[:, 1] - margins[:, 0]) / 2
 
     def predict(self, X: Inputs, *, channels: str | None = None) -> Array:
+        """The likeliest label of each input."""
         best = self.margins(X, channels=channels).argmax(axis=1)
         return self.classes_[best]
 
     def predict_proba(self, X: Inputs, *, channels: str | None = None) -> Array:
+        """Inputs x classes of probabilities, in the order of `classes_`."""
         margins = self.margins(X, channels=channels)
         slope, intercept = self.common_.calibration
         return softmax(log_expit(slope * margins + intercept), axis=1)
@@ -222,6 +224,7 @@ class Classifier[StateT](PicklesWithoutCaches, ClassifierMixin, BaseEstimator):
         *,
         channels: str | None = None,
     ) -> float:
+        """The share of the inputs that get their own label."""
         _, *labels = self._compared(X, y, channels)
         return float(accuracy_score(*labels, sample_weight=sample_weight))
 
@@ -242,6 +245,7 @@ class Classifier[StateT](PicklesWithoutCaches, ClassifierMixin, BaseEstimator):
 
     @property
     def validation_(self) -> ClassifierEvaluation:
+        """What `evaluate` gives, out of fold on the training inputs."""
         return ClassifierEvaluation(*self.classes_[self.common_.validation_codes.T])
 
     @property

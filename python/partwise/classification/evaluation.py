@@ -19,6 +19,7 @@ class ClassifierEvaluation:
 
     @property
     def accuracy(self) -> float:
+        """The share of the images that got their own label."""
         return float(np.mean(self.truth == self.predicted))
 
     @property
@@ -45,6 +46,7 @@ class ClassifierEvaluation:
         return labels.tolist(), counts
 
     def to_record(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
         confusions = confusion_records(self.confusions)
         return {"accuracy": self.accuracy, "per_class": self.per_class, "confusions": confusions}
 

@@ -85,6 +85,7 @@ class ObjectBank(TransformerMixin, BaseEstimator):
     random_state: RandomState = 0
 
     def fit(self, X: Iterable[ImageLike], y: Any = None) -> Self:
+        """Learn the filters from these images, or read those that were named."""
         with threadpool_limits(1):
             self.bank_ = fit_bank(
                 self.filters,
@@ -96,6 +97,7 @@ class ObjectBank(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Iterable[ImageLike]) -> Floats:
+        """Images x objects x 252 pooled responses."""
         check_is_fitted(self)
         responses = map_batched(self.bank_.describe, as_inputs(X, self.channels))
         return np.array(responses, np.float32).reshape(-1, len(self.objects_), VALUES)

@@ -16,6 +16,8 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
+    """Why an image got its label. A classifier's `explain` gives these."""
+
     label: Any
     margin: float
     terms: dict[str, float] = field(default_factory=dict)

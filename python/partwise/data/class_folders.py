@@ -41,12 +41,14 @@ class LabelledImages(ShownInNotebooks):
         return dict(sorted(Counter(self.labels.tolist()).items()))
 
     def subset(self, indices: Iterable[int]) -> Self:
+        """The images at these places."""
         chosen = list(indices)
         images = [self.images[i] for i in chosen]
         splits = [self.splits[i] for i in chosen] if self.splits else ()
         return replace(self, images=images, labels=self.labels[chosen], splits=splits)
 
     def only(self, classes: Sequence[str]) -> Self:
+        """The images of these classes."""
         require_classes(self.source, classes, self.classes)
         return self.subset(np.flatnonzero(np.isin(self.labels, classes)))
 

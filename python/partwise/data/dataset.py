@@ -85,6 +85,7 @@ class Dataset(ShownInNotebooks):
         return dict(sorted(Counter(label for sample in self for label in sample.labels).items()))
 
     def subset(self, indices: Iterable[int]) -> Self:
+        """The samples at these places, as a data set."""
         return replace(self, samples=[self.samples[i] for i in indices])
 
     def split(self, test_size: float = 0.25, random_state: RandomState = 0) -> tuple[Self, Self]:

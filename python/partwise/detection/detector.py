@@ -77,7 +77,6 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
     classes_ : the names of the classes.
     models_ : each class's calibration, threshold and validation.
     families_ : the filters and kernel machines, each of which serves classes that look alike.
-    validation_ : scores out of fold on the training images, or None for imported models.
 
     >>> from partwise.demo import draw_dataset
     >>> train, test = draw_dataset(24).split(0.25)
@@ -173,11 +172,13 @@ class Detector(PicklesWithoutCaches, ShownInNotebooks):
         return tuple(by_name[name] for name in self.classes_)
 
     def family_of(self, label: str) -> Family:
+        """The filters and the kernel machine that find this class."""
         require_classes("the detector", [label], self.classes_)
         return next(family for family in self.families_ if label in family.names)
 
     @property
     def validation_(self) -> Evaluation | None:
+        """Scores out of fold on the training images, or None for an imported model."""
         scores = {model.name: model.validation for model in self.models_ if model.validation}
         if not any(one.kernel for one in self.families_):
             return None

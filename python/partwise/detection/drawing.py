@@ -86,7 +86,7 @@ def draw(
         _label(canvas, boxes, texts, [colours[label] for label in labels], font, style is not None)
     counts = np.bincount(labels)
     rows = [
-        (f"{counts[i]} {names[i]}", colours[i])
+        (f"{counts[i]}  {names[i]}", colours[i])
         for i in np.argsort(-counts, kind="stable").tolist()
         if counts[i]
     ]

@@ -155,6 +155,7 @@ class Evaluation:
 
     @property
     def ap50(self) -> float:
+        """The mean over the classes of the average precision at an overlap of 0.5."""
         return self._mean(self.per_class.values())
 
     @property
@@ -186,6 +187,7 @@ class Evaluation:
         return math.fsum(values) / len(self.classes) if self.classes else math.nan
 
     def to_record(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
         columns = {
             column: {name: getattr(score, column) for name, score in self.classes.items()}
             for column in ("precision", "recall", "objects", "count_error", "count_bias")

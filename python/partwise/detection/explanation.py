@@ -23,12 +23,15 @@ class Support:
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
+    """Why one detection has its margin. `Detector.explain` gives these."""
+
     detection: Detections
     family: Family = field(repr=False)
     evidence: Floats = field(repr=False)
 
     @property
     def margin(self) -> float:
+        """The detection's raw SVM value."""
         return float(self.detection.margins[0])
 
     @property

@@ -51,9 +51,11 @@ class ObjectToClass(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> Floats:
+        """Fit, and give the distances with each sample left out of its own."""
         return self._fit_distances(X, y)
 
     def transform(self, X: ArrayLike) -> Floats:
+        """The distances of new samples to the fitted classes."""
         check_is_fitted(self)
         samples, fitted = _as_blocks(X), self.exemplars_.references.shape[::2]
         if samples.shape[1:] != fitted:
@@ -89,10 +91,12 @@ class ObjectToClassKernel(ObjectToClass):
     pooled: bool = False
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Fix the classes, and the samples that `transform` compares with."""
         self.vectors_ = self._fit_distances(X, y)
         return self
 
     def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> Floats:
+        """Fit, and give the Gram matrix with each sample left out of its own distances."""
         return _core.dot_products(self.fit(X, y).vectors_, self.vectors_)
 
     def transform(self, X: ArrayLike) -> Floats:

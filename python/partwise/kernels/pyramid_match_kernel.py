@@ -55,6 +55,7 @@ class PyramidMatchKernel(BinOptions, PicklesWithoutCaches, TransformerMixin, Bas
     random_state: RandomState = 0
 
     def fit(self, X: Sets, y: Any = None) -> Self:
+        """Fix the bins, and the sets that `transform` compares with."""
         sets = as_sets(as_list("X", X))
         self.layout_ = fit_bins(sets, self.bins, self, generator(self.random_state))
         self.n_features_in_ = self.layout_.dimensions
@@ -63,6 +64,7 @@ class PyramidMatchKernel(BinOptions, PicklesWithoutCaches, TransformerMixin, Bas
         return self
 
     def fit_transform(self, X: Sets, y: Any = None) -> Floats:
+        """Fit, and give the Gram matrix of these sets with each other."""
         return self.fit(X)._engine[1].among(self.paths_)
 
     def transform(self, X: Sets) -> Floats:

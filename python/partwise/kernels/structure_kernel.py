@@ -51,6 +51,7 @@ class StructureKernel(TransformerMixin, BaseEstimator):
     random_state: RandomState = 0
 
     def fit(self, X: Objects, y: Any = None) -> Self:
+        """Fix the bandwidths, and the objects that `transform` compares with."""
         require_choice("base", self.base, BASE_KERNELS)
         blocks = _blocks(X)
         parts = len(blocks) // 2

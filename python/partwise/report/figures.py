@@ -89,6 +89,7 @@ def margin(explanation: Explanation) -> Figure:
 
 
 def confusion_matrix(evaluation: ClassifierEvaluation) -> Figure:
+    """How often each class was taken for each, from a classifier's `evaluate` or `validation_`."""
     labels, counts = evaluation.matrix()
     side = min(3 + 0.25 * len(labels), 16)
     figure = _figure(side, side)
