@@ -52,8 +52,9 @@ class User:
         return json.loads(self.fetch(path, body))
 
     def wait(self, done: Callable[[dict[str, Any]], bool]) -> None:
+        start = time.perf_counter()
         while not done(self.ask(f"images/{self._number}/status")):
-            time.sleep(0.02)
+            time.sleep(0.02 + (time.perf_counter() - start) / 100)  # Asking takes the server time.
 
     def settle(self) -> None:
         self.wait(lambda status: status["state"] == "idle" and not status["searching"])

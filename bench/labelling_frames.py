@@ -1,4 +1,4 @@
-"""How smoothly the labelling page pans and zooms, with 2,000 boxes on 50 megapixels, in Chromium."""
+"""How smoothly the labelling page pans and zooms, with 2,000 boxes on 50 megapixels."""
 
 import shutil
 import subprocess
@@ -16,17 +16,17 @@ from common import header, row
 
 # One event of the mouse for each frame. It gives the milliseconds between the frames.
 FRAMES = """async (zooming) => {
-    const { canvas } = await import('./view.js');
+    const { canvas, toScreen } = await import('./view.js');
     const at = (i) => ({ clientX: 500 + 200 * Math.sin(i / 10), clientY: 400, bubbles: true });
-    const point = (type, i) =>
-        canvas.dispatchEvent(new PointerEvent(type, { ...at(i), pointerId: 1, button: 2, buttons: 2 }));
+    const held = { pointerId: 1, button: 2, buttons: 2 };
+    const point = (type, i) => canvas.dispatchEvent(new PointerEvent(type, { ...at(i), ...held }));
     const times = [];
     if (!zooming) point('pointerdown', 0);
     for (let i = 0; i < 120; i++) {
         const deltaY = i < 60 ? -25 : 25;
         if (zooming) canvas.dispatchEvent(new WheelEvent('wheel', { ...at(0), deltaY }));
         else point('pointermove', i);
-        times.push([await new Promise(requestAnimationFrame), (await import('./view.js')).toScreen([0, 0])[0]]);
+        times.push([await new Promise(requestAnimationFrame), toScreen([0, 0])[0]]);
     }
     if (!zooming) point('pointerup', 0);
     return times;

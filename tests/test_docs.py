@@ -29,7 +29,7 @@ def test_the_commands_in_the_docs_exist_with_their_options():
             r"(?:^|`|&& )partwise (\w+)([^`#\n]*)", page.read_text("utf-8"), re.MULTILINE
         ):
             options = {option for one in commands[name].params for option in one.opts}
-            assert set(re.findall(r"--[\w-]+", rest)) <= options, (page.name, rest)
+            assert set(re.findall(r"--[\w-]+", rest)) <= options | {"--help"}, (page.name, rest)
 
 
 def test_links_lead_somewhere():

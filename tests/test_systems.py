@@ -1,14 +1,17 @@
 """What differs between operating systems."""
 
 import json
+import sys
 import threading
 from pathlib import Path
 
 import pytest
 from PIL import Image
+from threadpoolctl import threadpool_info
 
 import partwise as pw
 from partwise._util.files import as_file_name, replacing
+from partwise._util.system import on_one_thread
 from support import discs
 from systems import WINDOWS
 
@@ -51,6 +54,14 @@ def test_a_loaded_model_does_not_hold_its_file(tmp_path):
     held.save(tmp_path / "model")
     (tmp_path / "model").unlink()
     assert len(held.detect(discs(1)[0].image)) == 3
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="NumPy uses Apple's own BLAS there")
+def test_numpys_threads_can_be_held_to_one():
+    with on_one_thread("blas"):
+        assert [one["num_threads"] for one in threadpool_info() if "numpy" in one["filepath"]] == [
+            1
+        ]
 
 
 @only_windows

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,7 +84,7 @@ COPIES = [f"{photo}_jpg.rf.{copy}ab.jpg" for copy in range(3) for photo in range
 
 
 def photos_of(images):
-    return {str(image).rsplit("/", 1)[-1].split("_")[0] for image in images}
+    return {Path(image).name.split("_")[0] for image in images}
 
 
 def test_copies_of_a_photo_stay_on_one_side_of_a_split():
@@ -162,7 +163,7 @@ def test_the_command_lists_every_doubt_by_file(cli, tmp_path):
     write(tmp_path / "data/labels.csv", "\n".join(["image,class,x1,y1,x2,y2", *rows]))
     record = json.loads(cli("dataset", "data", "--json").stdout)
     assert (record["images"], record["boxes"], record["classes"]) == (3, 3, {"Cat": 1, "cat": 2})
-    listed = [f"{doubt['file']}: {doubt['what']}" for doubt in record["doubts"]]
+    listed = [f"{Path(doubt['file']).as_posix()}: {doubt['what']}" for doubt in record["doubts"]]
     for start in [
         "data/labels.csv: left out: its image e.jpg",
         "data/a.jpg: swapped",
@@ -180,5 +181,7 @@ def test_a_label_does_not_take_the_image_of_another_split(tmp_path):
     picture(tmp_path / "val/images/1.jpg")
     for split in ("train", "val"):
         yolo(tmp_path / split, "1.jpg")
-    with pytest.raises(pw.PartwiseError, match=r"train/labels/1\.txt: its image 1 was not found"):
+    with pytest.raises(
+        pw.PartwiseError, match=r"train[/\\]labels[/\\]1\.txt: its image 1 was not found"
+    ):
         pw.load_dataset(tmp_path)

@@ -1,6 +1,8 @@
 """Labels that are not read never become a classifier, and class folders stay class folders."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -34,7 +36,9 @@ def folders(root, *names):
 )
 def test_unread_annotations_are_refused_by_name(tmp_path, name, text):
     write(folders(tmp_path, "day", "night") / name, text)
-    with pytest.raises(pw.PartwiseError, match=f"{name} are in a format that is not read"):
+    with pytest.raises(
+        pw.PartwiseError, match=re.escape(f"{Path(name)} are in a format that is not read")
+    ):
         pw.load_dataset(tmp_path)
     assert pw.load_dataset(tmp_path, format="class-folders").classes == {"day": 2, "night": 2}
 

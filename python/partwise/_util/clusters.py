@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from partwise import _core
+from partwise._util.system import on_one_thread
 from partwise._util.threads import batched
 from partwise.errors import PartwiseError, needing_extra
 
@@ -82,12 +83,11 @@ def portable(image: Any) -> Any:
 
 def _run(packed: bytes, item: bytes) -> Any:
     """On one thread: the back end runs as many tasks at once as the worker has cores."""
-    from threadpoolctl import threadpool_limits
 
     token, was_serial = _in_task.set(True), _core.set_this_thread_serial(True)
     try:
         function, shared = _unpacked(packed)
-        with threadpool_limits(1):
+        with on_one_thread():
             return function(shared, pickle.loads(item))
     finally:
         _core.set_this_thread_serial(was_serial)

@@ -7,7 +7,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -78,3 +79,20 @@ def become_helper() -> BinaryIO:
     with Path(os.devnull).open("rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     return pipe
+
+
+def on_one_thread(kind: str | None = None) -> AbstractContextManager[object]:
+    """Holds other libraries' threads to one: those of "blas", of "openmp", or all."""
+    import threadpoolctl
+
+    if WINDOWS:
+        _register_numpys_blas()
+    return threadpoolctl.threadpool_limits(1, kind)
+
+
+@cache
+def _register_numpys_blas() -> None:
+    """threadpoolctl does not know the name that it has on Windows."""
+    from threadpoolctl import OpenBLASController, register
+
+    register(type("NumPys", (OpenBLASController,), {"filename_prefixes": ("scipy_openblas",)}))

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from partwise import _core
 from partwise._util.arrays import Array, Floats
 from partwise._util.seeds import RandomState, generator
+from partwise._util.system import on_one_thread
 from partwise.errors import PartwiseError
 from partwise.learning.class_distances import DistanceRule, fit_exemplars
 from partwise.learning.labels import as_labels
@@ -75,7 +75,7 @@ class ObjectToClass(TransformerMixin, BaseEstimator):
         self.n_features_in_ = samples[0].size
         self.classes_, codes = np.unique(labels, return_inverse=True)
         rule = DistanceRule(self.variant, self.metric, self.anchors, self.k, self.m)
-        with threadpool_limits(1):
+        with on_one_thread():
             self.exemplars_, own = fit_exemplars(samples, codes, rule, generator(self.random_state))
         return own
 

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
 from partwise import _core
 from partwise._util.arrays import Array, Floats
+from partwise._util.system import on_one_thread
 from partwise._util.threads import PicklesWithoutCaches, map_in_order
 from partwise.errors import PartwiseError, require_choice, require_positive, require_whole
 
@@ -101,7 +101,7 @@ def fit_bins(
         require_whole("levels", levels, 1, _MOST_LEVELS[kind])
     if kind == "uniform":
         return _fit_uniform(sets, grids, levels, finest, rng)
-    with threadpool_limits(1, "blas"), warnings.catch_warnings():
+    with on_one_thread("blas"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         if kind == "vocabulary":
             return _fit_vocabulary(sets, levels, rng.spawn(grids))
@@ -147,7 +147,7 @@ def _for_each_grid[Result](
 ) -> list[Result]:
     def serially(rng: np.random.Generator) -> Result:
         # k-means gives other centres on more threads, and OpenMP's limit holds for one thread only.
-        with threadpool_limits(1, "openmp"):
+        with on_one_thread("openmp"):
             return fit(rng)
 
     return list(map_in_order(serially, generators))

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from partwise._util.arrays import Size
 from partwise._util.clusters import distribute, is_distributing
 from partwise._util.progress import step, track
+from partwise._util.system import on_one_thread
 from partwise.data.boxes import areas, is_usable
 from partwise.data.dataset import Dataset, require_classes
 from partwise.detection.training.calibration import Calibrated, validate
@@ -56,7 +56,7 @@ class Trainer:
             _require_a_box_of(options.min_size, data)
         names = _trainable(data, sizes, list(dict.fromkeys(asked)), options.images.least_boxes)
         # BLAS rounds differently on different numbers of threads.
-        with threadpool_limits(1, "blas"):
+        with on_one_thread("blas"):
             if options.warm_start:
                 prepared, fits = self._warm(data, sizes, names, options, outgrown)
             else:
@@ -71,7 +71,7 @@ class Trainer:
             return data
         # Another size would make every box new to a warm start.
         side = options.warm_start and self._kept and self._kept.data.point_size
-        with threadpool_limits(1, "blas"):
+        with on_one_thread("blas"):
             return with_point_size(data, side or choose_point_size(data, sizes, dotted, options))
 
     def _warm(
