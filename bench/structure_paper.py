@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import average_precision_score, precision_recall_curve
+from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import local_kernels
@@ -31,7 +32,6 @@ TABLES = {
     "scales": {f"L = {radius}": {"scale_radius": radius} for radius in range(5)},
     "weights": {"Learned weights": {"part_weights": "learned"}},
 }
-_LOCAL_EXAMPLES = 1000
 
 
 def part_model(train: Patches, test: Patches, settings: dict) -> tuple[np.ndarray, float]:
@@ -42,21 +42,17 @@ def part_model(train: Patches, test: Patches, settings: dict) -> tuple[np.ndarra
 
 
 def local_models(train: Patches, test: Patches) -> dict[str, tuple[np.ndarray, float]]:
-    """They are slow, so they get at most 500 of each kind of training patch."""
-    rng, positive = np.random.default_rng(0), train.labels == "object"
-    chosen = np.concatenate(
-        [
-            rng.permutation(np.flatnonzero(positive == kind))[: _LOCAL_EXAMPLES // 2]
-            for kind in (0, 1)
-        ]
-    )
-    fitted = np.array([local_kernels.describe(train.images[i]) for i in chosen])
-    own = local_kernels.grams(fitted, fitted)
-    other = local_kernels.grams(np.array([local_kernels.describe(i) for i in test.images]), fitted)
+    """They learn from every training patch, with the C that validates best."""
+    fitted, tested = ([*map(local_kernels.describe, part.images)] for part in (train, test))
+    own, other = (local_kernels.grams(part, fitted) for part in (fitted, tested))
     results = {}
     for name, gram in own.items():
-        svm = SVC(C=1 / (gram.diagonal().mean() - gram.mean()), kernel="precomputed")
-        results[name] = svm.fit(gram, positive[chosen]).decision_function(other[name]), np.nan
+        costs = np.array([0.1, 1, 10]) / (1 - gram.mean())
+        svm = GridSearchCV(
+            SVC(kernel="precomputed"), {"C": costs}, scoring="average_precision", cv=3
+        )
+        svm.fit(gram, train.labels == "object")
+        results[name] = svm.decision_function(other[name]), np.nan
     return results
 
 
