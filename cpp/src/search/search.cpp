@@ -45,7 +45,8 @@ StarSearch::StarSearch(StarModel model) : model_(std::move(model)) {
                          ceil_divide(part.anchor_y + part.filter.size.height, factor)});
     }
     if (const std::optional<Rigid>& rigid = component.rigid) filters.emplace_back(rigid->filter);
-    const Filter* screen = component.screen ? &component.screen->filter : nullptr;
+    const std::optional<Screen>& own = component.screen;
+    const Filter* screen = own ? &own->filter : nullptr;
     if (screen == nullptr) {
       screens_.emplace_back();
     } else if (last != nullptr && last->size == screen->size && last->weights == screen->weights) {
