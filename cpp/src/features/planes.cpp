@@ -1,6 +1,5 @@
 #include "partwise/planes.h"
 
-#include <cstdlib>
 #include <new>
 
 #include "runtime/system.h"
@@ -17,6 +16,6 @@ Planes::Planes(const Rect& area, int count, int element_size, int spare_rows)
   if (!data_) throw std::bad_alloc();
 }
 
-void Planes::Release::operator()(std::byte* data) const { std::free(data); }
+void Planes::Release::operator()(std::byte* data) const { free_bytes(data); }
 
 }  // namespace partwise

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
+#include <map>
+#include <mutex>
 #include <thread>
 
 #include "partwise/runtime.h"
@@ -34,8 +36,65 @@ std::atomic<bool> forked = false;
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
 #endif
 
+#ifdef _WIN32
+/// Windows hands a large block back at once, and faulting its pages in again for each image would
+/// take a quarter of detection's time. So some are kept, as glibc keeps them.
+class Blocks {
+ public:
+  void* take(std::size_t size) {
+    if (size >= kLarge) {
+      const std::lock_guard lock(mutex_);
+      if (const auto fit = spare_.lower_bound(size); fit != spare_.end() && fit->first <= 2 * size)
+        return remove(fit) + 1;
+    }
+    auto* header = static_cast<Header*>(std::malloc(sizeof(Header) + size));
+    return header == nullptr ? nullptr : new (header) Header{size} + 1;
+  }
+
+  void give_back(void* data) {
+    Header* header = static_cast<Header*>(data) - 1;
+    if (header->size < kLarge || header->size > kMostKept) return std::free(header);
+    keep_at_most(kMostKept - header->size);
+    const std::lock_guard lock(mutex_);
+    spare_.emplace(header->size, header);
+    kept_ += header->size;
+  }
+
+  void keep_at_most(std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    while (kept_ > bytes) std::free(remove(std::prev(spare_.end())));
+  }
+
+ private:
+  static constexpr std::size_t kLarge = 16 << 10, kMostKept = 64 << 20;
+  struct alignas(16) Header {
+    std::size_t size;
+  };
+  using Spare = std::multimap<std::size_t, Header*>;
+
+  Header* remove(Spare::iterator block) {
+    kept_ -= block->first;
+    return spare_.extract(block).mapped();
+  }
+
+  std::mutex mutex_;
+  Spare spare_;
+  std::size_t kept_ = 0;
+};
+
+Blocks& blocks() {
+  static auto* const all = new Blocks;  // Never destroyed, since Python may free a map late.
+  return *all;
+}
+#endif
+
 }  // namespace
 
+#ifdef _WIN32
+void* allocate_bytes(std::size_t size) { return blocks().take(size); }
+void free_bytes(void* data) { blocks().give_back(data); }
+void release_freed_memory() { blocks().keep_at_most(0); }
+#else
 void* allocate_bytes(std::size_t size) {
 #ifdef __linux__
   // Touching a large map page by page takes as long as computing it.
@@ -50,11 +109,14 @@ void* allocate_bytes(std::size_t size) {
   return std::malloc(size);
 }
 
+void free_bytes(void* data) { std::free(data); }
+
 void release_freed_memory() {
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif
 }
+#endif
 
 bool is_forked() { return forked; }
 

@@ -5,8 +5,9 @@
 
 namespace partwise {
 
-/// Memory for std::free, or null.
+/// For images and maps, which are large and short-lived. Null if there is no memory.
 void* allocate_bytes(std::size_t size);
+void free_bytes(void* data);
 /// Whether this process is the child of a fork, in which the parent's threads no longer exist.
 bool is_forked();
 /// The cores that this process may use, or `asked` if that is above 0; within a container's quota.
