@@ -111,17 +111,18 @@ def main() -> None:
                 voc_patches(pw.load_dataset(voc, split=s), task, arguments.negatives)
                 for s in splits
             )
+        local = "local" in wanted and task == "inria"  # As in the paper; they are slow.
         truths[task], done = test.labels == "object", {}
         defaults = pw.StructureKernelClassifier(**PAPER).get_params()
         for name, settings in (pair for rows in tables.values() for pair in rows.items()):
             key = str(defaults | settings)
             done[key] = done.get(key) or part_model(train, test, defaults | settings)
             results.setdefault(name, {})[task] = done[key]
-        for name, result in local_models(train, test).items() if "local" in wanted else ():
+        for name, result in local_models(train, test).items() if local else ():
             results.setdefault(name, {})[task] = result
     header("AP", *truths, "VOC mean", "ms a patch")
     for name, by_task in results.items():
-        scores = {
+        scores = dict.fromkeys(truths, np.nan) | {
             task: average_precision_score(truths[task], run[0]) for task, run in by_task.items()
         }
         time = np.mean([run[1] for run in by_task.values()])
