@@ -129,7 +129,7 @@ def test_what_was_finished_outlives_an_interruption(model_file, figures_folder, 
 
 
 def test_dots_train_with_or_without_a_point_size(cli, tmp_path):
-    data = discs(12, radii=(15, 16))
+    data = discs(8, radii=(15, 16))
     dots = [np.tile(sample.boxes[:, :2] + sample.boxes[:, 2:], 2) / 2 for sample in data]
     write_coco(pw.Dataset.of([sample.image for sample in data], dots, "disc"), tmp_path)
     assert "each dot stands for a box of" in cli("train", tmp_path, "-o", "model").stderr
