@@ -7,11 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.special import expit
 
 import partwise as pw
 from partwise.data.boxes import areas
-from partwise.detection.evaluation import Truth
-from partwise.detection.training.calibration import _dropped
+from partwise.detection.evaluation import Ranking, Truth
+from partwise.detection.training.calibration import _dropped, _sigmoids
+from partwise.detection.training.options import TrainingOptions
 from partwise.models.types import Suppression
 from scenes import scenes
 from support import discs, texture, write_coco
@@ -132,3 +134,15 @@ def test_a_rule_is_charged_for_the_labelled_neighbours_that_it_would_drop():
     truths = [Truth(boxes, no, no, np.zeros(3, int))]
     assert _dropped(truths, Suppression(0.3)) == pytest.approx(1 / 3)
     assert _dropped(truths, Suppression(0.5)) == 0
+
+
+@pytest.mark.parametrize("unlabelled", [0, 15])
+@pytest.mark.parametrize("margin", [0.6, 1.0, 1.4])
+def test_background_scores_low_though_validation_never_saw_any(margin, unlabelled):
+    boxes = np.arange(60 + unlabelled)[:, None] * 20.0 + [0, 0, 10, 10]
+    no = np.zeros(60, bool)
+    truth = Truth(boxes[np.random.default_rng(0).permutation(len(boxes))[:60]], no, no, no * 0)
+    ranking = Ranking.of([(boxes, margin + np.linspace(0.1, -0.1, len(boxes)), truth)])
+    ((slope, intercept),) = _sigmoids([ranking], TrainingOptions())
+    background, object_ = expit(slope * np.array([-1, margin]) + intercept)
+    assert background < 0.2 and object_ > 0.7

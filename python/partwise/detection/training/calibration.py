@@ -183,14 +183,26 @@ def _sigmoids(rankings: list[Ranking], options: TrainingOptions) -> list[Sigmoid
     """A class with few hits leans on its family's, and a family with very few on the usual one."""
     judged = [ranking.judged for ranking in rankings]
     margins, hits = map(np.concatenate, zip(*judged, strict=True))
-    shared, sigmoids = np.array(fit_sigmoid(margins, hits)), []
+    least = options.calibration.least_misses
+    shared, sigmoids = _anchored_sigmoid(margins, hits, least), []
     doubt = max(1 - hits.sum() / options.calibration.enough_hits, 0)
     shared += doubt * (options.calibration.usual_sigmoid - shared)
     for margins, hits in judged:
         trust = (1 - doubt) * hits.sum() / (hits.sum() + options.calibration.borrowed_hits)
-        slope, intercept = (shared + trust * (fit_sigmoid(margins, hits) - shared)).tolist()
+        own = _anchored_sigmoid(margins, hits, least)
+        slope, intercept = (shared + trust * (own - shared)).tolist()
         sigmoids.append((slope, intercept))
     return sigmoids
+
+
+def _anchored_sigmoid(margins: Array, hits: Array, least_misses: int) -> Array:
+    """Hits alone fit a flat line, on which any window scores as well as an object.
+
+    So any lacking misses are put at the margin of -1, where the SVM holds its negatives.
+    """
+    lacking = max(least_misses - int((~hits & (margins < 0)).sum()), 0)
+    margins, hits = np.pad(margins, (0, lacking), constant_values=-1), np.pad(hits, (0, lacking))
+    return np.array(fit_sigmoid(margins, hits))
 
 
 def validate(fits: list[Calibrated], data: TrainingSet, meaningful: bool) -> list[Family]:

@@ -280,6 +280,8 @@ class CalibrationOptions:
     An edge head can merge a duplicate, but cannot bring back a neighbour."""
     borrowed_hits: int = 10
     """A class with so many hits has a sigmoid halfway between its own and its family's."""
+    least_misses: int = 12
+    """Below a margin of 0, which a sigmoid needs for its slope. Clean data may have none."""
     enough_hits: int = 12
     usual_sigmoid: tuple[float, float] = (2.5, -0.5)
     """The slope and intercept that a family with fewer hits is drawn towards."""
