@@ -1,19 +1,16 @@
 import doctest
 import importlib
-import pkgutil
-from importlib.util import find_spec
+from pathlib import Path
 
 import partwise
 
-NEED_AN_EXTRA = {"partwise.backbones.hub": "transformers"}
-
 
 def test_the_examples_in_docstrings_run():
+    root = Path(partwise.__file__).parent
     names = [
-        m.name
-        for m in pkgutil.walk_packages(partwise.__path__, "partwise.")
-        if "__main__" not in m.name
-        and (m.name not in NEED_AN_EXTRA or find_spec(NEED_AN_EXTRA[m.name]))
+        ".".join(file.relative_to(root.parent).with_suffix("").parts).removesuffix(".__init__")
+        for file in sorted(root.rglob("*.py"))
+        if b">>>" in file.read_bytes()
     ]
     results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.attempted for result in results) > 10
