@@ -1,16 +1,23 @@
 import doctest
 import importlib
-from pathlib import Path
+import pkgutil
+from importlib.util import find_spec
 
 import partwise
 
+NEED_AN_EXTRA = {
+    "partwise.backbones.graphs": "onnx",
+    "partwise.backbones.hub": "transformers",
+    "partwise.backbones.runtime": "onnxruntime",
+}
+
 
 def test_the_examples_in_docstrings_run():
-    root = Path(partwise.__file__).parent
     names = [
-        ".".join(file.relative_to(root.parent).with_suffix("").parts).removesuffix(".__init__")
-        for file in sorted(root.rglob("*.py"))
-        if b">>>" in file.read_bytes()
+        m.name
+        for m in pkgutil.walk_packages(partwise.__path__, "partwise.")
+        if "__main__" not in m.name
+        and (m.name not in NEED_AN_EXTRA or find_spec(NEED_AN_EXTRA[m.name]))
     ]
     results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.attempted for result in results) > 10
