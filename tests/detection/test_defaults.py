@@ -126,7 +126,7 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     objects, peak = map(int, done.stdout.split())
-    assert objects == len(boxes) and peak < 700 * 1024
+    assert objects == len(boxes) and peak < 600 * 1024
 
 
 def test_a_rule_is_charged_for_the_labelled_neighbours_that_it_would_drop():

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <thread>
 
@@ -96,17 +97,16 @@ void free_bytes(void* data) { blocks().give_back(data); }
 void release_freed_memory() { blocks().keep_at_most(0); }
 #else
 void* allocate_bytes(std::size_t size) {
+  void* data = std::malloc(size);
 #ifdef __linux__
-  // Touching a large map page by page takes as long as computing it.
+  // Touching a large map page by page takes as long as computing it. The block is not aligned to a
+  // huge page: glibc seldom reuses such blocks, and the heap would grow to twice what is in use.
   constexpr std::size_t kHugePage = std::size_t{1} << 21;
-  if (size >= 2 * kHugePage) {
-    size = (size + kHugePage - 1) / kHugePage * kHugePage;
-    void* data = std::aligned_alloc(kHugePage, size);
-    if (data != nullptr) madvise(data, size, MADV_HUGEPAGE);
-    return data;
-  }
+  void* whole = data;
+  if (data != nullptr && size >= 2 * kHugePage && std::align(kHugePage, 0, whole, size) != nullptr)
+    madvise(whole, size / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
-  return std::malloc(size);
+  return data;
 }
 
 void free_bytes(void* data) { std::free(data); }
