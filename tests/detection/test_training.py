@@ -5,7 +5,10 @@ import pytest
 from PIL import Image, ImageDraw
 
 import partwise as pw
+from partwise import _core
 from partwise.data.sample import Sample
+from partwise.images.pixels import read_pixels
+from partwise.models.pruning import with_cutoffs
 from support import discs, texture
 
 
@@ -150,7 +153,23 @@ def test_real_photographs(shared, task, least):
     train, test = (
         pw.load_dataset(shared / "data" / task, split=name) for name in ("train", "test")
     )
-    assert pw.Detector().fit(train).evaluate(test).ap50 > least
+    detector = pw.Detector().fit(train)
+    assert detector.evaluate(test).ap50 > least
+
+    # The cutoffs must let nearly every window through that its parts would lift over the minimum.
+    star, counts = detector.families_[0].star, np.zeros(2)
+    search = _core.StarSearch(star)
+    for sample in test:
+        pixels = read_pixels(sample.image)
+        pyramid = search.pyramid(pixels, pixels.shape[1::-1], 0)
+        for i, own in enumerate((search, _core.StarSearch(without_cutoffs(star)))):
+            counts[i] += np.count_nonzero(own.search(pyramid, star.min_margin).rigid == 0)
+    assert counts[0] > 0.92 * counts[1]
+
+
+def without_cutoffs(star):
+    components = (with_cutoffs(own, [-np.inf] * len(own.parts)) for own in star.components)
+    return replace(star, components=tuple(components))
 
 
 def touching_cells(columns, rows, seed):

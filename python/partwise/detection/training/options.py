@@ -161,8 +161,10 @@ class LatentOptions:
     """Each round searches their images again."""
     enough_positives: int = 100
     """A component with fewer counts each of them for more, in proportion."""
-    cutoff_deviations: float = 1.3
-    """Of a window at the threshold. Those on objects lie well above it, and have neighbours."""
+    cutoff_deviations: float = 2.1
+    """Below a window at the threshold. Less loses objects in odd poses, whose roots score low."""
+    backbone_cutoff_deviations: float = 1.3
+    """A backbone's root knows an object in any pose."""
     gate_deviations: float = 2.8
     """Below the objects' mean, for the screen of windows with parts. Less loses objects."""
     screened: float = 0.95

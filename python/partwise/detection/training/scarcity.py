@@ -17,7 +17,9 @@ def for_objects(options: TrainingOptions, count: int, backbone: bool) -> Trainin
         mixed = {name: type(own)(own + doubt * (ends[name] - own)) for name, own in usual.items()}
         return replace(group, **mixed)  # type: ignore[type-var]
 
-    edges = options.edges
+    edges, latent = options.edges, options.latent
+    if backbone:
+        latent = replace(latent, cutoff_deviations=latent.backbone_cutoff_deviations)
     if doubt and backbone:  # Its head tightens boxes from five objects on; HOG's gains little.
         edges = towards(edges, crops_of_an_object=160, benefit_of_doubt=0.2)
         edges = replace(edges, least_objects=3, trusts=(0.7,))
@@ -26,6 +28,6 @@ def for_objects(options: TrainingOptions, count: int, backbone: bool) -> Trainin
         edges=edges,
         network=towards(options.network, hog_gain=2),
         copies=towards(options.copies, least_variety=1.1, stretch=0.9, octaves=0.55),
-        latent=towards(options.latent, gate_deviations=5.2, cutoff_deviations=2.6, screened=0.99),
+        latent=towards(latent, gate_deviations=5.2, cutoff_deviations=2.6, screened=0.99),
         kernel=towards(options.kernel, per_image=160, rigid_per_image=20),
     )
