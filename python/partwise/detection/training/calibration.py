@@ -83,11 +83,9 @@ class Calibrator:
         """Gives what is found with them."""
         options = self._options.calibration
         self._sigmoids = self._fit_sigmoids(self._detect(self._rules))
-        lossy = [
-            [_dropped(own, rule) > options.lossy for own in self._truths] for rule in options.rules
-        ]
+        dropped = [[_dropped(own, rule) for own in self._truths] for rule in options.rules]
         choices = [[rule] * len(self._names) for rule in options.rules]
-        self._choose(choices, options.lossy * np.array(lossy))
+        self._choose(choices, np.minimum(dropped, options.most_charge))
         self._choose([[replace(rule, voting=v) for rule in self._rules] for v in options.votings])
         return self._detect(self._rules)
 

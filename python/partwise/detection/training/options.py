@@ -277,8 +277,8 @@ class CalibrationOptions:
     """The usual one; two for objects that overlap; and one for objects that never touch."""
     gain_to_switch: float = 0.003
     """In AP. A smaller gain over the first rule is chance."""
-    lossy: float = 0.01
-    """A rule that would drop more than this fraction of the labelled boxes must gain as much in AP.
+    most_charge: float = 0.01
+    """A rule must gain in AP the fraction of the labelled boxes that it would drop, up to this.
     An edge head can merge a duplicate, but cannot bring back a neighbour."""
     borrowed_hits: int = 10
     """A class with so many hits has a sigmoid halfway between its own and its family's."""
