@@ -1,10 +1,12 @@
 import pickle
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import partwise as pw
+from partwise.detection.training.augmentation import at_usual_cost
 from partwise.detection.training.proposals import Proposer
 from support import assert_same_detections, coarse_colour, discs, wedges_and_discs
 
@@ -80,3 +82,12 @@ def test_a_backbone_does_not_see_an_image_twice():
     detector.fit(DATA.subset(range(8)))
     assert 0 < len(passes) - before < before / 4
     assert not np.isin(passes[before:], passes[:before]).any()
+
+
+def test_a_quick_round_takes_fewer_copies_of_a_large_photo():
+    usual, large = ([SimpleNamespace(scaled=(side, 100))] * 7 for side in (120, 500))
+    copies = 9 * usual + large
+    assert len(at_usual_cost(usual, copies)) == 7
+    assert len(at_usual_cost(large, copies)) == 2
+    assert len(at_usual_cost(large[:1], copies)) == 1
+    assert at_usual_cost([], copies) == []

@@ -61,6 +61,16 @@ def make_copies(
     return copies
 
 
+def at_usual_cost(some: list[TrainingImage], copies: list[TrainingImage]) -> list[TrainingImage]:
+    """The first of `some`, until they have half as many pixels again as so many usual `copies`.
+
+    Otherwise one large photo would hold up a quick round for several times as long.
+    """
+    spent = np.cumsum([math.prod(image.scaled) for image in some])
+    budget = 1.5 * len(some) * np.median([math.prod(image.scaled) for image in copies])
+    return some[: max(int(np.searchsorted(spent, budget, "right")), 1)]
+
+
 def _side(model: StarModel, options: CopyOptions) -> float:
     return math.sqrt(options.cells) * model.features.unit(model.first_level)
 

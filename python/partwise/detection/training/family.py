@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partwise.detection.training.augmentation import make_close_ups, make_copies
+from partwise.detection.training.augmentation import at_usual_cost, make_close_ups, make_copies
 from partwise.detection.training.calibration import Calibrated, Calibrator, Found, needs_colour
 from partwise.detection.training.edges import tighten
 from partwise.detection.training.examples import Examples, TrainingImage, training_images
@@ -50,7 +50,7 @@ class FamilyTrainer:
         self._star, fold_models = linear.finish(options.kernel)
         del linear  # Its windows are no small part of the memory.
         self._kernel = KernelTrainer(examples, self._star, fold_models, options, rng)
-        fit = self._kernel.fit(examples, len(plan.names), rng, curve=True)
+        fit = self._kernel.fit(examples, len(plan.names), rng)
         if not options.warm_start:
             del self._kernel
         if fit.side_matters and options.mirror is None:
@@ -83,9 +83,10 @@ class FamilyTrainer:
         new = training_images(regions, names, rng, self._images)
         self._images = [*among(self._images, False), *new]
         altered = [*self._copies(data, self._images, rng), *self._close_ups(data)]
-        self._altered = [*among(self._altered, False), *among(altered, True)]
+        fresh = at_usual_cost(among(altered, True), altered)
+        self._altered = [*among(self._altered, False), *fresh]
         examples = self._examples(data, self._images)
-        fit = self._kernel.fit(examples, len(names), rng)
+        fit = self._kernel.fit(examples, len(names), rng, quick=True)
         calibrator = Calibrator(fit, self._images, names, data.options)
         found = calibrator.choose_rules()
         if self._edges:

@@ -64,13 +64,14 @@ class KernelTrainer:
         self._by_image: dict[TrainingImage, Proposals] = {}
 
     def fit(
-        self, examples: Examples, classes: int, rng: np.random.Generator, curve: bool = False
+        self, examples: Examples, classes: int, rng: np.random.Generator, quick: bool = False
     ) -> KernelFit:
+        """`quick` leaves out the learning curve and the check of mirror images."""
         proposals = self._gather(examples)
         examples.release()
         machine = ExampleKernel(Quantised(proposals.vectors, self._scales), self._projections)
         return _fit_machine(
-            machine, proposals, examples, self._star, classes, self._settings, rng, curve
+            machine, proposals, examples, self._star, classes, self._settings, rng, quick
         )
 
     @step(0.2)
@@ -103,9 +104,9 @@ def _fit_machine(
     classes: int,
     settings: TrainingOptions,
     rng: np.random.Generator,
-    curve: bool,
+    quick: bool,
 ) -> KernelFit:
-    lessons = np.vstack([WITHOUT_EACH_FOLD, *_LESSER * curve])
+    lessons = np.vstack([WITHOUT_EACH_FOLD, *_LESSER * (not quick)])
     options, folds = settings.kernel, np.array([i.fold for i in examples.images])[proposals.images]
     strata = proposals.labels * len(star.components) + proposals.components
     most = int(options.centres * min(classes**0.25, 2))
@@ -146,7 +147,8 @@ def _fit_machine(
     )
     without_vectors = replace(proposals, vectors=proposals.vectors[:, :0])
     chosen = rng.permutation(members)[:1000]
-    side_matters = proposals.mirrored.any() and _side_matters(
+    in_doubt = not quick and proposals.mirrored.any()
+    side_matters = in_doubt and _side_matters(
         machine.gram(chosen), proposals[chosen], folds[chosen], classes, settings
     )
     return KernelFit(model, without_vectors[searched], outputs, with_less, bool(side_matters))
@@ -167,14 +169,16 @@ def _targets(near: Proposals, originals: int, classes: int, options: KernelStage
 
 def _with_sources(model: KernelModel, support: Proposals, examples: Examples) -> KernelModel:
     """With the user's image and box that each support vector came from."""
-    pairs = zip(support.images, support.boxes, strict=True)
-    boxes = [examples.images[i].in_file(box[None]) for i, box in pairs]
+    boxes = np.zeros((len(support), 4), np.float32)
+    for index in np.unique(support.images):
+        own = support.images == index
+        boxes[own] = examples.images[index].in_file(support.boxes[own])
     numbers = np.array([image.region.source.number for image in examples.images], np.int32)
     names = {image.region.source.number: image.region.source.name for image in examples.images}
     return replace(
         model,
         support_images=numbers[support.images],
-        support_boxes=np.array(boxes, np.float32).reshape(-1, 4),
+        support_boxes=boxes,
         image_names=tuple(names[number] for number in sorted(names)),
     )
 
