@@ -3,6 +3,7 @@
 A suggestion that overlaps its object by 0.7 with the right class is accepted. Any other box that is
 drawn, corrected or deleted is one edit. The user waits for the model after each of the first
 images, and then whenever a tenth more are finished, as a slower user would not need to.
+With `--growth 2`, a hastier user waits only whenever twice as many are finished.
 """
 
 import json
@@ -59,11 +60,11 @@ class User:
     def settle(self) -> None:
         self.wait(lambda status: status["state"] == "idle" and not status["searching"])
 
-    def label(self, count: int) -> None:
+    def label(self, count: int, growth: float) -> None:
         waited = 0
         while self.finished < min(count, len(self._samples)):
             timed = self.finished + 1 in TIMED
-            if timed or self.finished > 1.1 * waited:
+            if timed or self.finished > growth * waited:
                 self.settle()
                 waited = self.finished
             if self.finished < TIMED[0] - 1:  # In the time that marking takes, the next is chosen.
@@ -138,13 +139,13 @@ def playing(data: pw.Dataset, order: int, threads: int) -> Iterator[tuple[User, 
                 server.send_signal(signal.SIGKILL)
 
 
-def whole_jobs(material: Path, tasks: list[str], threads: int) -> None:
+def whole_jobs(material: Path, tasks: list[str], threads: int, growth: float) -> None:
     times = ("Round at 10, s", "At 100, s", "Saving: median, worst", "Next image: median, worst")
     header("Task", "Edits for a box", *times, "All, s")
     for task in tasks:
         train = load_task(material, task)[0]
         with playing(train, 0, threads) as (user, _):
-            total = seconds(partial(user.label, len(train)))
+            total = seconds(partial(user.label, len(train), growth))
         rounds = (f"{user.times[n][0]:.1f}" if user.times[n] else "" for n in TIMED)
         waits = (user.times[name] or [np.nan] for name in ("save", "next"))
         spans = (f"{statistics.median(own):.3f}, {max(own):.3f}" for own in waits)
@@ -157,7 +158,7 @@ def first_images(material: Path, tasks: list[str], threads: int, count: int, ord
         (train, test), scores = load_task(material, task), []
         for order in range(orders):
             with playing(train, order, threads) as (user, model):
-                user.label(count)
+                user.label(count, growth=1)
                 user.settle()
                 scores.append(pw.load(model).evaluate(test).ap50)
         row(task, np.mean(scores), np.round(scores, 2).tolist())
@@ -169,13 +170,14 @@ def main() -> None:
     parser.add_argument("--first", type=int, help="give the test AP50 after so many images instead")
     parser.add_argument("--orders", type=int, default=5)
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--growth", type=float, default=1.1)
     given = parser.parse_args()
     if given.first:
         first_images(
             given.material, given.tasks.split(","), given.threads, given.first, given.orders
         )
     else:
-        whole_jobs(given.material, given.tasks.split(","), given.threads)
+        whole_jobs(given.material, given.tasks.split(","), given.threads, given.growth)
 
 
 if __name__ == "__main__":
