@@ -184,7 +184,8 @@ void EdgeNetwork::backward(const float* target, std::span<const Matrix> transpos
       float* __restrict error = before.at(0, y);
       const float* value = values_[i].at(0, y);
       for (Index k = 0, end = grid * before.channels(); k < end; ++k) {
-        error[k] *= static_cast<float>(value[k] > 0);
+        const float own = error[k];  // Read either way, so that the loop needs no branch.
+        error[k] = value[k] > 0 ? own : 0;
       }
     }
   }
