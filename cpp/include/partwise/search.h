@@ -101,7 +101,12 @@ class StarSearch {
   [[nodiscard]] Box box_of(const Placement& placement, Size filter) const;
   [[nodiscard]] Box part_box(const Candidate& candidate, std::size_t part) const;
   /// Where a part rests for a root, `step` levels coarser than its own.
-  [[nodiscard]] Placement anchor(const Placement& root, const Part& part, int step) const;
+  [[nodiscard]] Placement anchor(const Placement& root, const Part& part, int step) const {
+    const int factor = 1 << part.octaves_down;
+    const Placement rest = {root.level - part.octaves_down * model_.features.interval,
+                            root.x * factor + part.anchor_x, root.y * factor + part.anchor_y};
+    return step == 0 ? rest : on_other_level(rest, part, step);
+  }
   /// The correlator of the root (0) or of a part (from 1).
   [[nodiscard]] const Correlator& filter(int component, std::size_t index) const {
     return filters_[component][index];
@@ -113,6 +118,8 @@ class StarSearch {
   [[nodiscard]] const Correlator* screen(int component) const { return screens_[component].get(); }
 
  private:
+  [[nodiscard]] Placement on_other_level(const Placement& rest, const Part& part, int step) const;
+
   StarModel model_;
   std::vector<std::vector<Correlator>> filters_;
   std::vector<std::shared_ptr<const Correlator>> screens_;

@@ -92,9 +92,12 @@ void LevelSearch::screen_roots(int component, const Rect& roots, float min_margi
   if (screened_by_ != std::pair(screen, least)) {
     screened_by_ = {screen, least};
     screened_.clear();
-    select(*screen, *reduced_,
-           intersection(roots, screen->positions_within(reduced_->planes.area())), 0, least,
-           screened_);
+    Rect wanted = positions;
+    const auto count = std::ssize(star_.model().components);
+    for (int next = component + 1; next < count && star_.screen(next) == screen; ++next) {
+      wanted = hull(wanted, intersection(roots, root_positions(next)));
+    }
+    select(*screen, *reduced_, wanted, 0, least, screened_);
   }
   SparseResponses& sparse = responses(level_);
   const std::size_t first = out.size();
@@ -112,7 +115,13 @@ void LevelSearch::screen_roots(int component, const Rect& roots, float min_margi
 }
 
 SparseResponses& LevelSearch::responses(int level) {
-  return responses_.try_emplace(level, pyramid_.level(level).planes.area()).first->second;
+  auto found = responses_.find(level);
+  if (found == responses_.end()) {
+    const FeatureSpec& spec = pyramid_.spec();
+    const Rect described = spec.described(spec.grid(pyramid_.image_size(), level));
+    found = responses_.try_emplace(level, pyramid_.level(level).planes.area(), described).first;
+  }
+  return found->second;
 }
 
 void LevelSearch::place_part(int component, std::size_t index, int step,
@@ -132,10 +141,10 @@ void LevelSearch::place_part(int component, std::size_t index, int step,
                           part.deformation,
                           part.scale_cost * static_cast<float>(step * step)};
 
-  anchors_.clear();
-  for (const Window& window : windows) {
-    anchors_.push_back(star_.anchor({level_, window.x, window.y}, part, step));
-  }
+  anchors_.resize(windows.size());
+  std::ranges::transform(windows, anchors_.begin(), [&](const Window& window) {
+    return star_.anchor({level_, window.x, window.y}, part, step);
+  });
   best_.assign(windows.size(), {0, 0, kNever});
   if (options.exhaustive || model.max_shift > kDirectReach) {
     place_by_transform(here);

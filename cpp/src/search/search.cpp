@@ -293,11 +293,7 @@ Box StarSearch::part_box(const Candidate& candidate, std::size_t part) const {
   return box_of(candidate.parts[part], filter(candidate.component, part + 1).size());
 }
 
-Placement StarSearch::anchor(const Placement& root, const Part& part, int step) const {
-  const int factor = 1 << part.octaves_down;
-  const Placement rest = {root.level - part.octaves_down * model_.features.interval,
-                          root.x * factor + part.anchor_x, root.y * factor + part.anchor_y};
-  if (step == 0) return rest;
+Placement StarSearch::on_other_level(const Placement& rest, const Part& part, int step) const {
   // The part's centre stays where it is.
   const double scale = std::exp2(-static_cast<double>(step) / model_.features.interval);
   const auto moved = [&](int corner, int side) {

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <optional>
 
 #include "simd/loops.h"
 
@@ -10,10 +11,22 @@ namespace {
 
 std::uint64_t low_bits(int count) { return (std::uint64_t{1} << count) - 1; }
 
+/// The part of a tile that lies on the same side of the edges of `seen` as (x, y) in its top row.
+Rect on_one_side(Rect tile, int x, const Rect& seen) {
+  if (seen.contains(x, tile.y1)) return intersection(tile, seen);
+  if (tile.y1 < seen.y1) {
+    tile.y2 = std::min(tile.y2, seen.y1);
+  } else if (tile.y1 < seen.y2) {
+    x < seen.x1 ? tile.x2 = std::min(tile.x2, seen.x1) : tile.x1 = x;
+  }
+  return tile;
+}
+
 }  // namespace
 
-SparseResponses::SparseResponses(const Rect& area)
+SparseResponses::SparseResponses(const Rect& area, const Rect& described)
     : scores_(area, 1, sizeof(float)),
+      described_(described),
       row_bytes_(area.width() / 8 + 8),
       request_mask_(row_bytes_ * area.height()),
       first_row_(area.height()) {}
@@ -33,7 +46,8 @@ void SparseResponses::set_requests(int x, int y, std::uint64_t mask, bool wanted
   std::memcpy(&request_mask_[y * row_bytes_ + aligned / 8], &word, sizeof word);
 }
 
-void SparseResponses::request(const Rect& positions) {
+void SparseResponses::enter(const Rect& positions) {
+  if (positions.empty()) return;
   const Rect& area = scores_.area();
   const int first = positions.y1 - area.y1, end = positions.y2 - area.y1;
   const std::uint64_t mask = low_bits(positions.width());
@@ -57,17 +71,29 @@ Rect SparseResponses::tile_from(int x, int y) const {
 }
 
 void SparseResponses::compute(const Correlator& filter, const FeatureMap& map) {
+  enter(std::exchange(pending_, {}));
   const Rect& area = scores_.area();
+  // At other positions the filter covers only padding, and so has one response.
+  const Rect seen = {described_.x1 - filter.size().width + 1 - area.x1,
+                     described_.y1 - filter.size().height + 1 - area.y1, described_.x2 - area.x1,
+                     described_.y2 - area.y1};
+  std::optional<float> to_padding;
   for (int y = first_row_; y < end_row_; ++y) {
     for (int x = 0; x < area.width(); x += 56) {
       while (const std::uint64_t row = requests(x, y) & low_bits(56)) {
-        const Rect tile = tile_from(x + std::countr_zero(row), y);
+        const int first = x + std::countr_zero(row);
+        const Rect tile = on_one_side(tile_from(first, y), first, seen);
+        const Rect positions = {tile.x1 + area.x1, tile.y1 + area.y1, tile.x2 + area.x1,
+                                tile.y2 + area.y1};
+        const bool padding = !seen.contains(first, y), known = padding && to_padding;
+        if (!known) filter.respond(map, positions, scores_);
+        if (padding && !known) to_padding = *scores_.at<float>(0, positions.x1, positions.y1);
         for (int done = tile.y1; done < tile.y2; ++done) {
           set_requests(tile.x1, done, low_bits(tile.width()), false);
+          if (known)
+            std::fill_n(scores_.at<float>(0, positions.x1, done + area.y1), tile.width(),
+                        *to_padding);
         }
-        filter.respond(map,
-                       {tile.x1 + area.x1, tile.y1 + area.y1, tile.x2 + area.x1, tile.y2 + area.y1},
-                       scores_);
       }
     }
   }
