@@ -12,7 +12,7 @@ from scipy.special import expit
 import partwise as pw
 from partwise.data.boxes import areas
 from partwise.detection.evaluation import Ranking, Truth
-from partwise.detection.training.calibration import _dropped, _sigmoids
+from partwise.detection.training.calibration import _charge, _sigmoids
 from partwise.detection.training.options import TrainingOptions
 from partwise.models.types import Suppression
 from scenes import scenes
@@ -132,8 +132,11 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 def test_a_rule_is_charged_for_the_labelled_neighbours_that_it_would_drop():
     boxes, no = np.array([[0, 0, 30, 90], [14, 0, 44, 90], [60, 0, 90, 90.0]]), np.zeros(3, bool)
     truths = [Truth(boxes, no, no, np.zeros(3, int))]
-    assert _dropped(truths, Suppression(0.3)) == pytest.approx(1 / 3)
-    assert _dropped(truths, Suppression(0.5)) == 0
+    assert _charge(truths, Suppression(0.3), 1) == pytest.approx(1 / 3)
+    assert _charge(truths, Suppression(0.5), 1) == 0
+    most, lone = TrainingOptions().calibration.most_charge, [truths[0][:1]] * 397
+    assert _charge(truths, Suppression(0.3), most) == most
+    assert _charge(truths + lone, Suppression(0.3), most) == pytest.approx(1 / 400)
 
 
 @pytest.mark.parametrize("unlabelled", [0, 15])

@@ -7,6 +7,7 @@ import pytest
 
 import partwise as pw
 from partwise.detection.training.augmentation import at_usual_cost
+from partwise.detection.training.options import CopyOptions
 from partwise.detection.training.proposals import Proposer
 from support import assert_same_detections, coarse_colour, discs, wedges_and_discs
 
@@ -87,7 +88,7 @@ def test_a_backbone_does_not_see_an_image_twice():
 def test_a_quick_round_takes_fewer_copies_of_a_large_photo():
     usual, large = ([SimpleNamespace(scaled=(side, 100))] * 7 for side in (120, 500))
     copies = 9 * usual + large
-    assert len(at_usual_cost(usual, copies)) == 7
-    assert len(at_usual_cost(large, copies)) == 2
-    assert len(at_usual_cost(large[:1], copies)) == 1
-    assert at_usual_cost([], copies) == []
+    assert len(at_usual_cost(usual, copies, CopyOptions())) == 7
+    assert len(at_usual_cost(large, copies, CopyOptions())) == 2
+    assert len(at_usual_cost(large[:1], copies, CopyOptions())) == 1
+    assert at_usual_cost([], copies, CopyOptions()) == []

@@ -9,7 +9,7 @@ import numpy as np
 from partwise import _core
 from partwise._util.arrays import Array
 from partwise.data.boxes import areas, window_around
-from partwise.detection.training.examples import TrainingImage, balanced_objects
+from partwise.detection.training.examples import TrainingImage, balanced_objects, count_within
 from partwise.detection.training.options import CopyOptions
 from partwise.detection.training.regions import within
 from partwise.models.types import StarModel
@@ -61,14 +61,12 @@ def make_copies(
     return copies
 
 
-def at_usual_cost(some: list[TrainingImage], copies: list[TrainingImage]) -> list[TrainingImage]:
-    """The first of `some`, until they have half as many pixels again as so many usual `copies`.
-
-    Otherwise one large photo would hold up a quick round for several times as long.
-    """
-    spent = np.cumsum([math.prod(image.scaled) for image in some])
-    budget = 1.5 * len(some) * np.median([math.prod(image.scaled) for image in copies])
-    return some[: max(int(np.searchsorted(spent, budget, "right")), 1)]
+def at_usual_cost(
+    some: list[TrainingImage], copies: list[TrainingImage], options: CopyOptions
+) -> list[TrainingImage]:
+    """The first of `some`, which cost little more to search than as many usual `copies`."""
+    usual = float(np.median([math.prod(image.scaled) for image in copies]))
+    return some[: max(count_within(some, options.quick_cost * len(some) * usual), 1)]
 
 
 def _side(model: StarModel, options: CopyOptions) -> float:

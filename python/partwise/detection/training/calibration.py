@@ -83,9 +83,9 @@ class Calibrator:
         """Gives what is found with them."""
         options = self._options.calibration
         self._sigmoids = self._fit_sigmoids(self._detect(self._rules))
-        dropped = [[_dropped(own, rule) for own in self._truths] for rule in options.rules]
-        choices = [[rule] * len(self._names) for rule in options.rules]
-        self._choose(choices, np.minimum(dropped, options.most_charge))
+        most = options.most_charge
+        charges = [[_charge(own, rule, most) for own in self._truths] for rule in options.rules]
+        self._choose([[rule] * len(self._names) for rule in options.rules], np.array(charges))
         self._choose([[replace(rule, voting=v) for rule in self._rules] for v in options.votings])
         return self._detect(self._rules)
 
@@ -165,8 +165,8 @@ class Calibrator:
         return _sigmoids(self._rank(found, OVERLAPS[:1]), self._options)
 
 
-def _dropped(truths: Sequence[Truth], rule: Suppression) -> float:
-    """The fraction of the labelled boxes that the rule would take for duplicates."""
+def _charge(truths: Sequence[Truth], rule: Suppression, most: float) -> float:
+    """The fraction of the labelled boxes that the rule would take for duplicates, up to `most`."""
     kept = 0
     for boxes in (truth.objects for truth in truths if len(truth.objects)):
         none, size = (
@@ -174,7 +174,7 @@ def _dropped(truths: Sequence[Truth], rule: Suppression) -> float:
             tuple(np.ceil(boxes.max(axis=0)[2:]).astype(int).tolist()),
         )
         kept += len(_core.postprocess(boxes, none, none, size, 1, (1, 0), rule)[0])
-    return 1 - kept / max(sum(len(truth.objects) for truth in truths), 1)
+    return min(1 - kept / max(sum(len(truth.objects) for truth in truths), 1), most)
 
 
 def _sigmoids(rankings: list[Ranking], options: TrainingOptions) -> list[Sigmoid]:

@@ -158,6 +158,11 @@ def balanced_objects(
     return [(images[owners[i]], objects.boxes[i]) for i in balanced_order(strata, rng)]
 
 
+def count_within(images: Sequence[TrainingImage], pixels: float) -> int:
+    """How many of the first `images` have fewer pixels together."""
+    return int(np.searchsorted(np.cumsum([math.prod(image.scaled) for image in images]), pixels))
+
+
 def _working_mb(geometry: StarModel, images: int) -> float:
     """All that training needs beside cached pyramids, as measured with some room."""
     fixed = 560 if geometry.features.backbone_channels else 300
@@ -216,8 +221,7 @@ class Examples:
 
     def affordable(self, images: Sequence[TrainingImage], count: int) -> int:
         """How many of the first `images` cost as much to search as `count` usual ones, or fewer."""
-        spent = np.cumsum([math.prod(image.scaled) for image in images[:count]])
-        return min(len(spent), 2 + int(np.searchsorted(spent, count * self._image_area)))
+        return min(len(images), count, 2 + count_within(images[:count], count * self._image_area))
 
     def release(self, objects_only: bool = False) -> None:
         self._pyramids = {k: v for k, v in self._pyramids.items() if objects_only and not k[1]}

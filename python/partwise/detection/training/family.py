@@ -83,7 +83,7 @@ class FamilyTrainer:
         new = training_images(regions, names, rng, self._images)
         self._images = [*among(self._images, False), *new]
         altered = [*self._copies(data, self._images, rng), *self._close_ups(data)]
-        fresh = at_usual_cost(among(altered, True), altered)
+        fresh = at_usual_cost(among(altered, True), altered, data.options.copies)
         self._altered = [*among(self._altered, False), *fresh]
         examples = self._examples(data, self._images)
         fit = self._kernel.fit(examples, len(names), rng, quick=True)

@@ -83,6 +83,9 @@ class CopyOptions:
     """The least and the most. Each has one light, and costs a search."""
     cells: int = 20_000
     """On a copy's finest level, at most. Of a larger image, it shows the piece around an object."""
+    quick_cost: float = 1.5
+    """The most pixels for a quick round's copies, against as many usual ones. One large photo
+    would otherwise hold the round up."""
     variety: float = 1.0
     """Octaves between the quartiles of the objects' sizes, from which the next three hold in full.
     Objects that vary less get copies that vary less, or their boxes would loosen."""
@@ -164,7 +167,7 @@ class LatentOptions:
     cutoff_deviations: float = 2.1
     """Below a window at the threshold. Less loses objects in odd poses, whose roots score low."""
     backbone_cutoff_deviations: float = 1.3
-    """A backbone's root knows an object in any pose."""
+    """A backbone's root minds the pose less, and so says more of the final margin."""
     gate_deviations: float = 2.8
     """Below the objects' mean, for the screen of windows with parts. Less loses objects."""
     screened: float = 0.95
