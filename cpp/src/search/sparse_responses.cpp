@@ -1,5 +1,6 @@
 #include "search/sparse_responses.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <optional>
@@ -16,10 +17,18 @@ Rect on_one_side(Rect tile, int x, const Rect& seen) {
   if (seen.contains(x, tile.y1)) return intersection(tile, seen);
   if (tile.y1 < seen.y1) {
     tile.y2 = std::min(tile.y2, seen.y1);
-  } else if (tile.y1 < seen.y2) {
-    x < seen.x1 ? tile.x2 = std::min(tile.x2, seen.x1) : tile.x1 = x;
+  } else if (x < seen.x1) {
+    tile.x2 = std::min(tile.x2, seen.x1);
+  } else {
+    tile.x1 = x;
   }
   return tile;
+}
+
+void fill(const Planes& scores, const Rect& positions, float value) {
+  for (int y = positions.y1; y < positions.y2; ++y) {
+    std::fill_n(scores.at<float>(0, positions.x1, y), positions.width(), value);
+  }
 }
 
 }  // namespace
@@ -85,14 +94,15 @@ void SparseResponses::compute(const Correlator& filter, const FeatureMap& map) {
         const Rect tile = on_one_side(tile_from(first, y), first, seen);
         const Rect positions = {tile.x1 + area.x1, tile.y1 + area.y1, tile.x2 + area.x1,
                                 tile.y2 + area.y1};
-        const bool padding = !seen.contains(first, y), known = padding && to_padding;
-        if (!known) filter.respond(map, positions, scores_);
-        if (padding && !known) to_padding = *scores_.at<float>(0, positions.x1, positions.y1);
+        const bool padding = !seen.contains(first, y);
+        if (padding && to_padding) {
+          fill(scores_, positions, *to_padding);
+        } else {
+          filter.respond(map, positions, scores_);
+          if (padding) to_padding = *scores_.at<float>(0, positions.x1, positions.y1);
+        }
         for (int done = tile.y1; done < tile.y2; ++done) {
           set_requests(tile.x1, done, low_bits(tile.width()), false);
-          if (known)
-            std::fill_n(scores_.at<float>(0, positions.x1, done + area.y1), tile.width(),
-                        *to_padding);
         }
       }
     }
