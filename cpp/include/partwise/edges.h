@@ -33,6 +33,7 @@ class EdgeRefiner {
 
  private:
   EdgeHead head_;
+  std::vector<Matrix> weights_;  ///< In the form that the layers multiply by.
 };
 
 struct EdgeTrainingOptions {

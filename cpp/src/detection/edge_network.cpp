@@ -1,141 +1,93 @@
 #include "detection/edge_network.h"
 
-#include <cmath>
-
-#include "simd/loops.h"
+#include <algorithm>
 
 namespace partwise {
 namespace {
 
+using Eigen::ArrayXf;
 using Eigen::Index;
 
 /// In cells. Below it, an error's loss is quadratic.
 constexpr float kSmoothing = 0.1F;
 
 float slope(float error) { return std::clamp(error / kSmoothing, -1.0F, 1.0F); }
-float miss(float error) { return slope(error) * (error - slope(error) * kSmoothing / 2); }
-
-/// From a cell to each that a layer reads for it.
-std::vector<std::ptrdiff_t> taps_of(const Convolution& layer, const PaddedCells& in) {
-  std::vector<std::ptrdiff_t> taps(layer.taps());
-  for (int tap = 0; tap < layer.taps(); ++tap) {
-    taps[tap] = in.step(tap % 3 - 1, tap / 3 - 1) * layer.dilation;
-  }
-  return taps;
-}
-
-/// Adds to `out`.
-void convolve(const Convolution& layer, const Matrix& weights, const PaddedCells& in,
-              PaddedCells& out) {
-  const std::vector<std::ptrdiff_t> taps = taps_of(layer, in);
-  for (int y = 0; y < in.grid(); ++y) {
-    simd::loops().add_product({.left = in.at(0, y),
-                               .starts = taps.data(),
-                               .row_stride = in.channels(),
-                               .step = 1,
-                               .right = weights.data(),
-                               .run_stride = in.channels() * out.channels(),
-                               .rows = in.grid(),
-                               .columns = static_cast<int>(out.channels()),
-                               .runs = layer.taps(),
-                               .run_length = static_cast<int>(in.channels()),
-                               .out = out.at(0, y)});
-  }
-}
-
-void add_gradient(const PaddedCells& in, PaddedCells& errors, Convolution& gradient) {
-  const int grid = in.grid();
-  std::vector<std::ptrdiff_t> rows(grid);
-  for (int y = 0; y < grid; ++y) {
-    rows[y] = in.step(0, y);
-    gradient.bias += errors.row(y).reshaped(errors.channels(), grid).rowwise().sum().matrix();
-  }
-  float* out = gradient.weights.data();
-  for (const std::ptrdiff_t tap : taps_of(gradient, in)) {
-    simd::loops().add_product({.left = in.at(0, 0) + tap,
-                               .starts = rows.data(),
-                               .row_stride = 1,
-                               .step = in.channels(),
-                               .right = errors.at(0, 0),
-                               .run_stride = errors.step(0, 1),
-                               .rows = static_cast<int>(in.channels()),
-                               .columns = static_cast<int>(errors.channels()),
-                               .runs = grid,
-                               .run_length = grid,
-                               .out = out});
-    out += in.channels() * errors.channels();
-  }
-}
 
 }  // namespace
 
-Matrix transposed(const Convolution& layer) {
-  const Index taps = layer.taps(), in = layer.weights.rows() / taps, out = layer.weights.cols();
-  Matrix back(taps * out, in);
-  for (Index tap = 0; tap < taps; ++tap) {
-    back.middleRows((taps - 1 - tap) * out, out) =
-        layer.weights.middleRows(tap * in, in).transpose();
+EdgeNetwork::EdgeNetwork(const EdgeHead& head, std::span<const Matrix> weights)
+    : head_(head), weights_(weights), positions_(head.grid * head.grid, 4) {
+  int rim = 0;
+  for (const Convolution& layer : head.layers) {
+    rim = std::max(rim, layers_.emplace_back(layer, head.grid).rim());
+    bias_gradients_.emplace_back(Vector::Zero(layer.bias.size()));
   }
-  return back;
-}
-
-EdgeNetwork::EdgeNetwork(const EdgeHead& head) : head_(head), shares_(head.grid * head.grid, 4) {
-  const int rim = std::ranges::max(head.layers, {}, &Convolution::dilation).dilation;
-  values_.emplace_back(head.grid, head.layers[0].dilation, head.centre.size());
+  values_.emplace_back(head.grid, layers_[0].rim(), head.centre.size());
   for (const Convolution& layer : head.layers) {
     values_.emplace_back(head.grid, rim, layer.weights.cols());
   }
-}
-
-float EdgeNetwork::position(int x, int y, int edge) const {
-  return static_cast<float>(2 * (edge % 2 == 0 ? x : y) + 1 - head_.grid) / 2;
+  const float half = static_cast<float>(head.grid - 1) / 2;
+  const ArrayXf line = ArrayXf::LinSpaced(head.grid, -half, half);
+  positions_.col(0) = positions_.col(2) = line.replicate(head.grid, 1);
+  positions_.col(1) = positions_.col(3) = line.transpose().replicate(head.grid, 1).reshaped();
+  votes_ = shares_ = positions_;
 }
 
 float EdgeNetwork::in_cells(double offset, int edge) const {
   return static_cast<float>((offset + (edge < 2 ? -0.5 : 0.5)) * head_.grid / head_.zoom);
 }
 
-float EdgeNetwork::vote(int x, int y, int edge) const {
-  return position(x, y, edge) + values_.back().at(x, y)[4 + edge];
+void EdgeNetwork::standardise(const std::uint8_t* crop) {
+  const Index channels = head_.centre.size();
+  const float *centre = head_.centre.data(), *scale = head_.scale.data();
+  for (int y = 0; y < head_.grid; ++y) {
+    for (int x = 0; x < head_.grid; ++x, crop += channels) {
+      float* __restrict out = values_[0].at(x, y);
+      for (Index i = 0; i < channels; ++i) {
+        out[i] = (static_cast<float>(crop[i]) - centre[i]) * scale[i];
+      }
+    }
+  }
 }
 
 BoxOffsets EdgeNetwork::forward(const std::uint8_t* crop) {
   const int grid = head_.grid;
-  const Index channels = head_.centre.size();
-  const float *centre = head_.centre.data(), *scale = head_.scale.data();
-  for (int cell = 0; cell < grid * grid; ++cell, crop += channels) {
-    float* __restrict out = values_[0].at(cell % grid, cell / grid);
-    for (Index i = 0; i < channels; ++i)
-      out[i] = (static_cast<float>(crop[i]) - centre[i]) * scale[i];
-  }
-  for (std::size_t i = 0; i < head_.layers.size(); ++i) {
+  standardise(crop);
+  for (std::size_t i = 0; i < layers_.size(); ++i) {
     const Convolution& layer = head_.layers[i];
     PaddedCells &in = values_[i], &out = values_[i + 1];
+    const ArrayXf biases = layer.bias.replicate(grid, 1);
     for (int y = 0; y < grid; ++y) {
-      for (int x = 0; x < grid; ++x) std::ranges::copy(layer.bias, out.at(x, y));
-      if (layer.dilation > 0) out.row(y) += in.row(y);
+      if (layer.dilation > 0) {
+        out.row(y) = biases + in.row(y);
+      } else {
+        out.row(y) = biases;
+      }
     }
-    convolve(layer, layer.weights, in, out);
-    for (int y = 0; y < grid && i + 1 < head_.layers.size(); ++y)
-      out.row(y) = out.row(y).cwiseMax(0.0F);
+    layers_[i].forward(weights_[i], in, out);
+    for (int y = 0; y < grid && i + 1 < layers_.size(); ++y) out.row(y) = out.row(y).cwiseMax(0.0F);
   }
+  return count_votes();
+}
+
+BoxOffsets EdgeNetwork::count_votes() {
+  for (int y = 0, cell = 0; y < head_.grid; ++y) {
+    for (int x = 0; x < head_.grid; ++x, ++cell) {
+      shares_.row(cell) = Eigen::Array4f::Map(values_.back().at(x, y));
+      votes_.row(cell) = Eigen::Array4f::Map(values_.back().at(x, y) + 4);
+    }
+  }
+  votes_ += positions_;
   BoxOffsets offsets;
   for (int edge = 0; edge < 4; ++edge) {
     auto shares = shares_.col(edge);
-    for (int cell = 0; cell < grid * grid; ++cell) {
-      const int x = cell % grid, y = cell / grid;
-      // With this, an untrained head leaves the box as it is.
-      const float away = position(x, y, edge) - in_cells(0, edge);
-      shares[cell] = values_.back().at(x, y)[edge] - away * away / 4;
-    }
+    // With this, an untrained head leaves the box as it is.
+    shares -= (positions_.col(edge) - in_cells(0, edge)).square() / 4;
     // The floor keeps the gradients from becoming denormal, which is slow.
     shares = (shares - shares.maxCoeff()).cwiseMax(-20.0F).exp();
     shares /= shares.sum();
-    edges_[edge] = 0;
-    for (int cell = 0; cell < grid * grid; ++cell) {
-      edges_[edge] += shares[cell] * vote(cell % grid, cell / grid, edge);
-    }
-    offsets[edge] = double{edges_[edge]} * head_.zoom / grid + (edge < 2 ? 0.5 : -0.5);
+    edges_[edge] = (shares * votes_.col(edge)).sum();
+    offsets[edge] = double{edges_[edge]} * head_.zoom / head_.grid + (edge < 2 ? 0.5 : -0.5);
   }
   return offsets;
 }
@@ -144,33 +96,38 @@ BoxOffsets EdgeNetwork::forward(const std::uint8_t* crop) {
 // the votes within two cells of it. The last two teach many cells at once, and so save most steps.
 void EdgeNetwork::set_errors(const float* target) {
   const int grid = head_.grid;
-  for (int y = 0; y < grid; ++y) errors_.back().row(y).setZero();
+  Eigen::ArrayXXf errors(grid * grid, 8);
   for (int edge = 0; edge < 4; ++edge) {
     const float wanted = in_cells(target[edge], edge), overall = slope(edges_[edge] - wanted);
-    float mean_miss = 0;
-    for (int cell = 0; cell < grid * grid; ++cell) {
-      mean_miss += shares_(cell, edge) * miss(vote(cell % grid, cell / grid, edge) - wanted);
-    }
-    for (int cell = 0; cell < grid * grid; ++cell) {
-      const int x = cell % grid, y = cell / grid;
-      float* error = errors_.back().at(x, y);
-      const float own = vote(x, y, edge), share = shares_(cell, edge);
-      error[edge] = share * (overall * (own - edges_[edge]) + miss(own - wanted) - mean_miss);
-      error[4 + edge] = share * (overall + slope(own - wanted));
-      const float away = std::abs(position(x, y, edge) - wanted);
-      if (away < 2) error[4 + edge] += slope(own - wanted) / static_cast<float>(4 * grid);
+    const auto votes = votes_.col(edge), shares = shares_.col(edge);
+    const ArrayXf slopes = (votes - wanted).unaryExpr([](float error) { return slope(error); });
+    const ArrayXf misses = slopes * (votes - wanted - slopes * (kSmoothing / 2));
+    const auto is_near = ((positions_.col(edge) - wanted).abs() < 2).cast<float>();
+    errors.col(edge) =
+        shares * (overall * (votes - edges_[edge]) + misses - (shares * misses).sum());
+    errors.col(4 + edge) =
+        shares * (overall + slopes) + is_near * slopes / static_cast<float>(4 * grid);
+  }
+  for (int y = 0, cell = 0; y < grid; ++y) {
+    for (int x = 0; x < grid; ++x, ++cell) {
+      ArrayXf::Map(errors_.back().at(x, y), 8) = errors.row(cell);
     }
   }
 }
 
-void EdgeNetwork::backward(const float* target, std::span<const Matrix> transposed_layers,
-                           std::span<Convolution> gradients) {
+void EdgeNetwork::backward(const float* target, std::span<const Matrix> transposed_weights) {
   const int grid = head_.grid;
-  if (errors_.empty()) errors_ = values_;
+  if (errors_.empty()) {
+    errors_ = values_;
+    for (int y = 0; y < grid; ++y) errors_.back().row(y).setZero();
+  }
   set_errors(target);
-  for (std::size_t i = head_.layers.size(); i-- > 0;) {
+  for (std::size_t i = layers_.size(); i-- > 0;) {
     PaddedCells &after = errors_[i + 1], &before = errors_[i];
-    add_gradient(values_[i], after, gradients[i]);
+    ArrayXf sums = after.row(0);
+    for (int y = 1; y < grid; ++y) sums += after.row(y);
+    bias_gradients_[i] += Matrix::Map(sums.data(), grid, after.channels()).colwise().sum();
+    layers_[i].learn(values_[i], after);
     if (i == 0) break;
     for (int y = 0; y < grid; ++y) {
       if (head_.layers[i].dilation > 0) {
@@ -179,7 +136,7 @@ void EdgeNetwork::backward(const float* target, std::span<const Matrix> transpos
         before.row(y).setZero();
       }
     }
-    convolve(head_.layers[i], transposed_layers[i], after, before);
+    layers_[i].backward(transposed_weights[i], after, before);
     for (int y = 0; y < grid; ++y) {
       float* __restrict error = before.at(0, y);
       const float* value = values_[i].at(0, y);
@@ -189,6 +146,16 @@ void EdgeNetwork::backward(const float* target, std::span<const Matrix> transpos
       }
     }
   }
+}
+
+std::vector<Convolution> EdgeNetwork::take_gradients() {
+  std::vector<Convolution> gradients;
+  gradients.reserve(layers_.size());
+  for (std::size_t i = 0; i < layers_.size(); ++i) {
+    gradients.push_back({layers_[i].take_gradient(), bias_gradients_[i]});
+    bias_gradients_[i].setZero();
+  }
+  return gradients;
 }
 
 }  // namespace partwise

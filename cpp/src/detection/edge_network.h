@@ -4,60 +4,37 @@
 #include <span>
 #include <vector>
 
+#include "detection/convolution.h"
 #include "partwise/edges.h"
 
 namespace partwise {
 
-/// The cells of a grid within a rim of zeros, which convolutions read.
-class PaddedCells {
- public:
-  PaddedCells(int grid, int rim, Eigen::Index channels)
-      : grid_(grid),
-        rim_(rim),
-        side_(grid + 2 * rim),
-        cells_(Matrix::Zero(side_ * side_, channels)) {}
-
-  [[nodiscard]] int grid() const { return grid_; }
-  [[nodiscard]] Eigen::Index channels() const { return cells_.cols(); }
-  /// Values from one cell to that `x` across and `y` down from it.
-  [[nodiscard]] Eigen::Index step(int x, int y) const { return (y * side_ + x) * channels(); }
-  [[nodiscard]] const float* at(int x, int y) const {
-    return cells_.data() + step(x + rim_, y + rim_);
-  }
-  float* at(int x, int y) { return cells_.data() + step(x + rim_, y + rim_); }
-  /// All values of one row of the grid.
-  Eigen::Map<Eigen::ArrayXf> row(int y) { return {at(0, y), grid_ * channels()}; }
-
- private:
-  int grid_, rim_;
-  Eigen::Index side_;
-  Matrix cells_;
-};
-
-/// The filters that take a layer's errors back to its input.
-Matrix transposed(const Convolution& layer);
-
 /// It holds the activations of the last crop, and is for one thread.
 class EdgeNetwork {
  public:
-  explicit EdgeNetwork(const EdgeHead& head);
+  /// `weights` are those of the head's layers, transformed. Both must outlive it.
+  EdgeNetwork(const EdgeHead& head, std::span<const Matrix> weights);
 
   BoxOffsets forward(const std::uint8_t* crop);
-  /// Adds each layer's gradient, for the last crop and its four `target` offsets.
-  void backward(const float* target, std::span<const Matrix> transposed_layers,
-                std::span<Convolution> gradients);
+  /// Adds to its gradients, for the last crop and its four `target` offsets.
+  void backward(const float* target, std::span<const Matrix> transposed_weights);
+  /// Each layer's, since the last call.
+  std::vector<Convolution> take_gradients();
 
  private:
-  // These are in cells from the crop's middle, across the edge.
-  [[nodiscard]] float position(int x, int y, int edge) const;
+  /// From the crop's middle, across the edge.
   [[nodiscard]] float in_cells(double offset, int edge) const;
-  [[nodiscard]] float vote(int x, int y, int edge) const;
+  void standardise(const std::uint8_t* crop);
+  BoxOffsets count_votes();
   void set_errors(const float* target);
 
   const EdgeHead& head_;
+  std::span<const Matrix> weights_;
+  std::vector<Convolver> layers_;
   std::vector<PaddedCells> values_, errors_;  ///< Of the input, and after each layer.
-  Eigen::ArrayX4f shares_;                    ///< Of each cell in each edge.
-  Eigen::Array4f edges_;                      ///< In cells, from the crop's middle.
+  std::vector<Vector> bias_gradients_;
+  Eigen::ArrayX4f positions_, votes_, shares_;  ///< Of each cell, for each edge.
+  Eigen::Array4f edges_;                        ///< Like the votes, in cells from the middle.
 };
 
 }  // namespace partwise

@@ -10,11 +10,14 @@ constexpr int kLooks = 2;
 
 }  // namespace
 
-EdgeRefiner::EdgeRefiner(EdgeHead head) : head_(std::move(head)) { head_.validate(); }
+EdgeRefiner::EdgeRefiner(EdgeHead head) : head_(std::move(head)) {
+  head_.validate();
+  for (const Convolution& layer : head_.layers) weights_.push_back(transformed_weights(layer));
+}
 
 void EdgeRefiner::refine(const Pixels& image, std::span<Box> boxes) const {
   parallel_for(boxes.size(), [&](std::size_t i) {
-    EdgeNetwork network(head_);
+    EdgeNetwork network(head_, weights_);
     Box moved = boxes[i];
     for (int look = 0; look < kLooks; ++look) {
       const ByteMatrix crop = edge_crops(image, {&moved, 1}, head_.grid, head_.zoom);

@@ -27,10 +27,10 @@ Layers zeros_like(Layers layers) {
 Matrix orthogonalised(Matrix matrix) {
   matrix /= matrix.norm() + 1e-20F;
   for (int step = 0; step < 5; ++step) {
-    const Matrix columns = matrix.transpose(), gram = MatrixProduct(columns)(columns);
-    Matrix polynomial = 2.0315F * MatrixProduct(gram)(gram) - 4.775F * gram;
+    const Matrix gram = product(matrix, matrix, true);
+    Matrix polynomial = 2.0315F * product(gram, gram) - 4.775F * gram;
     polynomial.diagonal().array() += 3.4445F;
-    matrix = MatrixProduct(polynomial)(matrix);
+    matrix = product(matrix, polynomial);
   }
   return matrix;
 }
@@ -87,20 +87,26 @@ EdgeHead fit_edge_head(EdgeHead head, const Eigen::Ref<const ByteMatrix>& crops,
           "the crops and targets do not fit the edge head");
   require_within("batch", options.batch, 1, 1e6);
   for (const int i : order) require_within("an index", i, 0, static_cast<double>(crops.rows() - 1));
-  std::vector<EdgeNetwork> networks(kPieces, EdgeNetwork(head));
-  std::vector<Layers> gradients(kPieces, zeros_like(head.layers));
-  std::vector<Matrix> backwards(head.layers.size());
+  std::vector<Matrix> weights(head.layers.size()), transposed(head.layers.size());
+  std::vector<EdgeNetwork> networks(kPieces, EdgeNetwork(head, weights));
+  std::vector<Layers> gradients(kPieces);
   Optimiser optimiser(head.layers);
+  const bool alone = thread_count() == 1;
   for (std::size_t first = 0; first < order.size(); first += options.batch) {
     check_interrupt();
     const std::size_t end = std::min(first + options.batch, order.size());
-    std::ranges::transform(head.layers, backwards.begin(), transposed);
+    parallel_for(head.layers.size(), [&](std::size_t i) {
+      weights[i] = transformed_weights(head.layers[i]);
+      transposed[i] = transposed_weights(head.layers[i], weights[i]);
+    });
     parallel_for(kPieces, [&](std::size_t piece) {
-      gradients[piece] = zeros_like(std::move(gradients[piece]));
+      // One thread keeps one network in its cache.
+      EdgeNetwork& network = networks[alone ? 0 : piece];
       for (std::size_t i = first + piece; i < end; i += kPieces) {
-        networks[piece].forward(crops.row(order[i]).data());
-        networks[piece].backward(targets.row(order[i]).data(), backwards, gradients[piece]);
+        network.forward(crops.row(order[i]).data());
+        network.backward(targets.row(order[i]).data(), transposed);
       }
+      gradients[piece] = network.take_gradients();
     });
     const float done = static_cast<float>(first + end) / static_cast<float>(2 * order.size());
     const float pace = std::min(10 * done, (1 - done) / 0.9F);

@@ -139,6 +139,20 @@ struct Product {
   int rows, columns;  ///< The columns are a multiple of kMaxLanes.
   int runs, run_length;
   float* out;
+  bool adds = true;  ///< To what `out` holds.
+};
+
+/// A square of cells on its way into or out of its 5 x 5 Winograd transform.
+struct TileTransform {
+  enum Kind : std::uint8_t { kInputs, kOutputs, kFilter };  ///< Of 5 x 5, 3 x 3 and 3 x 3 cells.
+  Kind kind;
+  /// Adds the transposed transform of `from` to `to`. Otherwise, `to` becomes the transform.
+  bool back;
+  const float* from;
+  float* to;
+  std::ptrdiff_t across, down;  ///< Between the square's cells.
+  std::ptrdiff_t step;          ///< Between those of its transform.
+  std::ptrdiff_t channels;      ///< A multiple of kMaxLanes.
 };
 
 struct Loops {
@@ -206,8 +220,8 @@ struct Loops {
   int (*best_difference)(const float* values, const float* costs, int count);
 
   void (*gram)(const GramBlock& block);
-  /// Adds it to `out`.
-  void (*add_product)(const Product& product);
+  void (*multiply)(const Product& product);
+  void (*transform_tile)(const TileTransform& tile);
   /// Half the sum of the values, or of their squares.
   float (*half_norm)(const float* values, int count, bool squared);
   /// Rounds to multiples of a power of two, such that the length keeps 14 bits and no product of
