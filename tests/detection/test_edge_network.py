@@ -31,7 +31,9 @@ def test_crops_equal_their_plain_twin(instruction_set, x, y, width, height):
     np.testing.assert_allclose(crop[..., 36:52], blocks.reshape(5, 5, 16).clip(0, 127), atol=0.51)
 
 
-@pytest.mark.parametrize("head", [random_head(), random_head(32, (1, 2, 1), 12)])
+@pytest.mark.parametrize(
+    "head", [random_head(), random_head(32, (1, 2, 1), 12), random_head(32, (10, 3), 10)]
+)
 def test_refining_equals_its_plain_twin(instruction_set, head):
     box = BOX
     for _ in range(2):

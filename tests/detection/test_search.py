@@ -108,6 +108,27 @@ def test_pruning_only_drops_windows_below_a_cutoff(instruction_set):
     assert partial[kept, 0].min() > cutoff - 0.01
 
 
+@given(st.integers(1, 9), st.integers(1, 19), st.sampled_from([0.5, 0.9, 0.99]))
+def test_scattered_responses_equal_dense_ones(instruction_set, rows, columns, rejected):
+    """A screen leaves single windows or whole tiles, and each has its own inner loop."""
+    root = np.random.default_rng(rows).normal(0, 0.1, (rows, columns, 36)).astype(np.float32)
+    only = Component(root, (0, 0, columns, rows))
+    star = StarModel(replace(TRAINED, interval=1), (only,), 0, (1, 1), min_cells=20)
+    dense, pyramid = everything(star, pixels := texture(100, 150))
+    star = with_rigid(star)
+    only = replace(star.components[0], rigid=None)
+    reduced = twins.Level(pixels, star, 0, quantised=True)
+    reduced.cells = twins.reduce_cells(reduced.cells, star.screen_basis)
+    responses = [reduced.response(only.screen.weights, x, y) for x, y in np.ndindex(18, 15)]
+    only = replace(only, screen=replace(only.screen, gate=np.quantile(responses, rejected)))
+    sparse = _core.StarSearch(replace(star, components=(only,))).search(pyramid, -np.inf)
+    margins = dict(zip(map(tuple, dense.boxes.tolist()), dense.margins, strict=True))
+    assert 0 < len(sparse) < len(dense)
+    np.testing.assert_array_equal(
+        sparse.margins, [margins[tuple(b)] for b in sparse.boxes.tolist()]
+    )
+
+
 def test_screens_from_clutter_drop_many_windows_and_keep_the_good_ones():
     plain = replace(random_star().components[0], scale_prior=())
     star, pixels = replace(random_star(), components=(plain,)), texture(200, 330)

@@ -23,13 +23,17 @@ class Correlator {
   /// the map at all of them.
   void respond(const FeatureMap& map, const Rect& positions, const Planes& out,
                int plane = 0) const;
+  /// The very same response, at one position of a quantised map.
+  [[nodiscard]] float respond_at(const FeatureMap& map, int x, int y) const;
+  /// The most positions that take less time one by one than a tile of so many `rows` does.
+  [[nodiscard]] int few_positions(const FeatureMap& map, int rows) const;
 
  private:
   Size size_;
   int channels_;
   float quantised_scale_;
   std::vector<float> floats_;
-  std::vector<std::int8_t> bytes_;
+  std::vector<std::int8_t> bytes_, byte_rows_;
 };
 
 /// Some cells of a quantised map, reduced by a star model's `screen_basis`.

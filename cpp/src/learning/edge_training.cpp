@@ -12,7 +12,7 @@ namespace {
 using Layers = std::vector<Convolution>;
 
 /// A batch is summed in so many pieces, on however many threads.
-constexpr std::size_t kPieces = 4;
+constexpr std::size_t kPieces = 8;
 constexpr float kMomentum = 0.9F, kMemory = 0.99F;
 
 Layers zeros_like(Layers layers) {
@@ -88,10 +88,10 @@ EdgeHead fit_edge_head(EdgeHead head, const Eigen::Ref<const ByteMatrix>& crops,
   require_within("batch", options.batch, 1, 1e6);
   for (const int i : order) require_within("an index", i, 0, static_cast<double>(crops.rows() - 1));
   std::vector<Matrix> weights(head.layers.size()), transposed(head.layers.size());
-  std::vector<EdgeNetwork> networks(kPieces, EdgeNetwork(head, weights));
+  std::vector<EdgeNetwork> networks(std::min<std::size_t>(thread_count(), kPieces),
+                                    EdgeNetwork(head, weights));
   std::vector<Layers> gradients(kPieces);
   Optimiser optimiser(head.layers);
-  const bool alone = thread_count() == 1;
   for (std::size_t first = 0; first < order.size(); first += options.batch) {
     check_interrupt();
     const std::size_t end = std::min(first + options.batch, order.size());
@@ -99,14 +99,15 @@ EdgeHead fit_edge_head(EdgeHead head, const Eigen::Ref<const ByteMatrix>& crops,
       weights[i] = transformed_weights(head.layers[i]);
       transposed[i] = transposed_weights(head.layers[i], weights[i]);
     });
-    parallel_for(kPieces, [&](std::size_t piece) {
-      // One thread keeps one network in its cache.
-      EdgeNetwork& network = networks[alone ? 0 : piece];
-      for (std::size_t i = first + piece; i < end; i += kPieces) {
-        network.forward(crops.row(order[i]).data());
-        network.backward(targets.row(order[i]).data(), transposed);
+    parallel_for(networks.size(), [&](std::size_t worker) {
+      EdgeNetwork& network = networks[worker];
+      for (std::size_t piece = worker; piece < kPieces; piece += networks.size()) {
+        for (std::size_t i = first + piece; i < end; i += kPieces) {
+          network.forward(crops.row(order[i]).data());
+          network.backward(targets.row(order[i]).data(), transposed);
+        }
+        gradients[piece] = network.take_gradients();
       }
-      gradients[piece] = network.take_gradients();
     });
     const float done = static_cast<float>(first + end) / static_cast<float>(2 * order.size());
     const float pace = std::min(10 * done, (1 - done) / 0.9F);

@@ -16,14 +16,17 @@ Correlator::Correlator(const Filter& filter)
   for (const float weight : filter.weights) largest = std::max(largest, std::abs(weight));
   quantised_scale_ = largest / 127 / kQuantisedOne;
   const std::size_t cells = filter.weights.size() / channels_;
+  const std::size_t padded = whole_vectors(size_.width);
+  byte_rows_.resize(padded * size_.height * ceil_divide(channels_, 4) * 4);
   const float* weight = filter.weights.data();
   for (int y = 0; y < size_.height; ++y) {
     for (int x = 0; x < size_.width; ++x) {
       const std::size_t cell = x * size_.height + y;
       for (int channel = 0; channel < channels_; ++channel, ++weight) {
         floats_[channel * cells + cell] = *weight;
-        bytes_[(channel / 4 * cells + cell) * 4 + channel % 4] =
-            static_cast<std::int8_t>(std::lrint(*weight / largest * 127));
+        const auto byte = static_cast<std::int8_t>(std::lrint(*weight / largest * 127));
+        bytes_[(channel / 4 * cells + cell) * 4 + channel % 4] = byte;
+        byte_rows_[((channel / 4 * size_.height + y) * padded + x) * 4 + channel % 4] = byte;
       }
     }
   }
@@ -44,6 +47,19 @@ void Correlator::respond(const FeatureMap& map, const Rect& positions, const Pla
           std::min(loops.lanes, positions.x2 - x), out.at<float>(plane, x, y), out.row_stride());
     }
   }
+}
+
+float Correlator::respond_at(const FeatureMap& map, int x, int y) const {
+  return simd::loops().correlate_once(
+      pointer_to(map.planes, x, y),
+      {byte_rows_.data(), size_.height, size_.width, channels_ / 4, quantised_scale_, true});
+}
+
+int Correlator::few_positions(const FeatureMap& map, int rows) const {
+  if (map.precision != Precision::kQuantised) return 0;
+  // A tile takes a step for each of the filter's columns, but those steps are half as quick again.
+  const int steps = ceil_divide(size_.width, simd::loops().lanes);
+  return 2 * size_.width * std::max(rows, 5) / (3 * steps);
 }
 
 FeatureMap reduce_cells(const FeatureMap& map, const Rect& cells, const Matrix& basis) {

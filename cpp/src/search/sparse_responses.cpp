@@ -79,6 +79,25 @@ Rect SparseResponses::tile_from(int x, int y) const {
   return {left, y, left + width, bottom};
 }
 
+int SparseResponses::count_requests(const Rect& tile) const {
+  int count = 0;
+  for (int y = tile.y1; y < tile.y2; ++y) {
+    count += std::popcount(requests(tile.x1, y) & low_bits(tile.width()));
+  }
+  return count;
+}
+
+void SparseResponses::respond_singly(const Correlator& filter, const FeatureMap& map,
+                                     const Rect& tile) {
+  const Rect& area = scores_.area();
+  for (int y = tile.y1; y < tile.y2; ++y) {
+    for (auto row = requests(tile.x1, y) & low_bits(tile.width()); row != 0; row &= row - 1) {
+      const int x = area.x1 + tile.x1 + std::countr_zero(row);
+      *scores_.at<float>(0, x, area.y1 + y) = filter.respond_at(map, x, area.y1 + y);
+    }
+  }
+}
+
 void SparseResponses::compute(const Correlator& filter, const FeatureMap& map) {
   enter(std::exchange(pending_, {}));
   const Rect& area = scores_.area();
@@ -97,6 +116,8 @@ void SparseResponses::compute(const Correlator& filter, const FeatureMap& map) {
         const bool padding = !seen.contains(first, y);
         if (padding && to_padding) {
           fill(scores_, positions, *to_padding);
+        } else if (!padding && count_requests(tile) <= filter.few_positions(map, tile.height())) {
+          respond_singly(filter, map, tile);
         } else {
           filter.respond(map, positions, scores_);
           if (padding) to_padding = *scores_.at<float>(0, positions.x1, positions.y1);

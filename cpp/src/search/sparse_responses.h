@@ -35,6 +35,8 @@ class SparseResponses {
   void set_requests(int x, int y, std::uint64_t mask, bool wanted);
   /// The tile to compute for the first request, which is at (x, y).
   [[nodiscard]] Rect tile_from(int x, int y) const;
+  [[nodiscard]] int count_requests(const Rect& tile) const;
+  void respond_singly(const Correlator& filter, const FeatureMap& map, const Rect& tile);
 
   Planes scores_;
   Rect described_;

@@ -29,6 +29,7 @@ extern const Loops kLoops = {
     .block_factors = block_factors,
     .normalise = normalise,
     .correlate = correlate,
+    .correlate_once = correlate_once,
     .reduce_cells = reduce_cells,
     .best_cell = best_cell,
     .select_above = select_above,

@@ -193,6 +193,9 @@ struct Loops {
   /// of kMaxTileRows rows of positions.
   void (*correlate)(const PlanePointer& features, const PackedFilter& filter, int rows, int columns,
                     float* out, std::ptrdiff_t out_stride);
+  /// The same at one position. The filter is quantised, and its words are planes x rows x columns,
+  /// with zeros up to a multiple of kMaxLanes columns.
+  float (*correlate_once)(const PlanePointer& features, const PackedFilter& filter);
   /// Two planes of quantised cells from `count` others. Channel c is (offsets[c] + the product with
   /// weights[c * planes ...]) / 64, within 0..127.
   void (*reduce_cells)(const PlanePointer& cells, int count, const std::int32_t* weights,

@@ -2,7 +2,8 @@
 //
 // Correlation runs along positions, not along filters, so that one filter at a few positions (a
 // part near a promising root) is as efficient as many filters everywhere. A tile is one vector wide
-// and several rows tall; each loaded feature vector serves every filter row that reaches it.
+// and several rows tall; each loaded feature vector serves every filter row that reaches it. For a
+// position without neighbours, a vector runs along the filter's row instead.
 #pragma once
 
 #include "simd/loops.h"
@@ -69,6 +70,7 @@ void correlate_tile(const PlanePointer features, const PackedFilter filter, int 
 template <typename Word>
 auto tile_for(int rows) {
   if (rows <= 5) return correlate_tile<5, Word>;
+  if (rows <= 7) return correlate_tile<7, Word>;
   return rows <= 9 ? correlate_tile<9, Word> : correlate_tile<kTileRows, Word>;
 }
 
@@ -76,6 +78,35 @@ void correlate(const PlanePointer& features, const PackedFilter& filter, int row
                float* out, std::ptrdiff_t out_stride) {
   (filter.quantised ? tile_for<std::int32_t>(rows) : tile_for<float>(rows))(
       features, filter, rows, columns, out, out_stride);
+}
+
+float correlate_once(const PlanePointer& features, const PackedFilter& filter) {
+  const std::ptrdiff_t padded = (filter.columns + kMaxLanes - 1) / kMaxLanes * kMaxLanes,
+                       plane_size = padded * filter.rows, stride = features.plane_stride;
+  Ints sums[4] = {};
+  for (int column = 0; column < filter.columns; column += kLanes) {
+    for (int row = 0; row < filter.rows; ++row) {
+      const auto* cells =
+          static_cast<const std::int32_t*>(features.data) + row * features.row_stride + column;
+      const auto* weights =
+          static_cast<const std::int32_t*>(filter.weights) + row * padded + column;
+      int left = filter.planes;
+      for (; left >= 4; left -= 4) {
+        PARTWISE_UNROLL
+        for (Ints& sum : sums) {
+          sum = multiply_add(sum, load(cells), load(weights));
+          cells += stride, weights += plane_size;
+        }
+      }
+      for (; left > 0; --left, cells += stride, weights += plane_size) {
+        sums[0] = multiply_add(sums[0], load(cells), load(weights));
+      }
+    }
+  }
+  const Ints lanes = sums[0] + sums[1] + sums[2] + sums[3];
+  std::int32_t total = 0;
+  for (int lane = 0; lane < kLanes; ++lane) total += lanes[lane];
+  return static_cast<float>(total) * filter.scale;
 }
 
 void reduce_cells(const PlanePointer& cells, int count, const std::int32_t* weights,

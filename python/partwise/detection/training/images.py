@@ -4,14 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import compress, count
 from typing import Self
 
 import numpy as np
 
 from partwise import _core
 from partwise._util.arrays import Array, Size
-from partwise._util.clusters import portable
+from partwise._util.clusters import is_distributing, portable
 from partwise._util.disk_cache import DiskCache
 from partwise._util.progress import track
 from partwise._util.threads import map_in_order
@@ -52,6 +52,7 @@ class SourceImage:
     backbone: TrainingBackbone | None = None
     corner: tuple[int, ...] = (0, 0)
     """Of a huge image's piece, in the file's pixels."""
+    decoded: Deferred | None = None
 
     @property
     def name(self) -> str:
@@ -59,7 +60,7 @@ class SourceImage:
 
     @property
     def image(self) -> ImageLike:
-        return self.sample.image
+        return self.decoded or self.sample.image
 
     def truth(self, names: Sequence[str]) -> Truth:
         """Its usable boxes of those classes, within the image."""
@@ -162,7 +163,10 @@ def prepare(
     if network:
         scale = choose_scale(Truth.join(_objects(images, labels)), network.habits)
         shrink = min(shrink, max(0, math.floor(-math.log2(scale))))
-    images = _checked_and_shrunk(images, 2**shrink)
+    # Workers read the files themselves.
+    images = _checked_and_shrunk(
+        images, 2**shrink, options.images.kept_pixels * (not is_distributing())
+    )
     groups = _groups(images, data.group)
     distinct, in_order = groups.distinct(), number_in_order(groups.numbers.tolist())
     # Repeats would only weigh their photo more. They stay if a class cannot do without them.
@@ -213,14 +217,18 @@ def _objects(images: list[SourceImage], labels: list[str]) -> list[Truth]:
     return [truth[~truth.ignored] for truth in (image.truth(labels) for image in images)]
 
 
-def _checked_and_shrunk(images: list[SourceImage], factor: int) -> list[SourceImage]:
+def _checked_and_shrunk(
+    images: list[SourceImage], factor: int, kept_pixels: int = 0
+) -> list[SourceImage]:
     """Decodes every image, so that a damaged one is reported before the long work."""
-    cache = DiskCache()
+    cache, totals = DiskCache(), np.cumsum([math.prod(image.size) for image in images])
+    kept = {image for image in compress(images, totals <= kept_pixels) if image.path}
 
     def shrunk(image: SourceImage) -> SourceImage:
         pixels = read_pixels(image.image)
         if factor == 1:
-            return replace(image, thumbnail=thumbnail(pixels))
+            decoded = Deferred(cache.put(pixels)) if image in kept else None
+            return replace(image, thumbnail=thumbnail(pixels), decoded=decoded)
         width, height = (max(1, int(side / factor + 0.5)) for side in image.size)
         small = np.rint(_core.resize(pixels, width, height)).astype(np.uint8).transpose(1, 2, 0)
         sample = image.sample.scaled(np.divide((width, height), image.size))

@@ -21,6 +21,8 @@ class ImageOptions:
     """On an image's finest level. In a batch of images to search, a larger one counts for more."""
     region_cells: int = 200_000
     """On a region's finest level. Its pyramid then takes 25 MB, and its rim little time."""
+    kept_pixels: int = 100_000_000
+    """Of the first images, which wait in a temporary file and are not decoded for every pass."""
 
 
 @dataclass(frozen=True)
