@@ -1,9 +1,14 @@
 """HOG and the named backbones side by side, on one thread: their times, and the classifiers."""
 
+import json
+import shlex
 import subprocess
 import sys
 import tempfile
+from argparse import Namespace
 from pathlib import Path
+
+import numpy as np
 
 import partwise as pw
 from common import (
@@ -19,33 +24,44 @@ from common import (
 )
 
 
-def _times(material: Path, task: str, backbone: str | None) -> list[object]:
+def _peer_ms(command: str) -> float:
+    output = subprocess.run(shlex.split(command), check=True, capture_output=True).stdout
+    return json.loads(output.splitlines()[-1])["ms_per_image"]
+
+
+def _times(material: Path, task: str, backbone: str | None, peer: str | None) -> list[object]:
+    """The peer runs after each pass over the images, since the machine's speed drifts."""
     pw.set_threads(1)
     (train, test), detector = load_task(material, task), pw.Detector(backbone=backbone)
-    training, memory = seconds(lambda: detector.fit(train)), peak_mb()
-    detection = ms_each(detector.detect, decoded(test), 2)
+    training, memory, images = seconds(lambda: detector.fit(train)), peak_mb(), decoded(test)
+    passes = [
+        (ms_each(detector.detect, images, 1), _peer_ms(peer) if peer else 0) for _ in range(3)
+    ]
+    detection, theirs = np.median(passes, axis=0)
     with tempfile.TemporaryDirectory() as folder:
         detector.save(model := Path(folder, "model"))
         command = [sys.executable, "-m", "partwise", "predict", model, test[0].image, "--threads=1"]
         whole = ms_each(lambda _: subprocess.run(command, check=True, capture_output=True), [0])
-    return [f"{training:.0f}", memory, f"{detection:.1f}", f"{whole / 1000:.2f}"]
+    return [f"{training:.0f}", memory, f"{detection:.1f}", f"{theirs:.1f}", f"{whole / 1000:.2f}"]
 
 
-def times(material: Path, backbones: list[str]) -> None:
-    header("Task", "Features", "Training, s", "Peak memory, MB", "An image, ms", "predict, s")
-    for task in ("raccoon", "pennfudan"):
+def times(chosen: Namespace, backbones: list[str | None]) -> None:
+    header("Task", "Features", "Training, s", "Peak, MB", "An image, ms", "Peer, ms", "predict, s")
+    for task in chosen.tasks.split(","):
         for name in backbones:
             row(
-                task, name, *in_new_process(_times, material, task, None if name == "hog" else name)
+                task,
+                name or "hog",
+                *in_new_process(_times, chosen.material, task, name, chosen.peer),
             )
 
 
-def classifiers(material: Path, backbones: list[str]) -> None:
+def classifiers(chosen: Namespace, backbones: list[str | None]) -> None:
     pw.set_threads(1)
     header("Task", "Features", "Accuracy", "By seed")
     for task in ("scene15", "caltech101"):
-        train, test = load_task(material, task)
-        for backbone in (None if name == "hog" else name for name in backbones):
+        train, test = load_task(chosen.material, task)
+        for backbone in backbones:
             models = (pw.ImageClassifier(backbone=backbone, random_state=s) for s in range(3))
             scores = [model.fit(train).score(test) for model in models]
             row(task, backbone or "hog", sum(scores) / 3, [round(score, 3) for score in scores])
@@ -56,9 +72,12 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--tables", default=",".join(tables))
     parser.add_argument("--backbones", default="hog,mobilenet,dinov2")
+    parser.add_argument("--tasks", default="raccoon,pennfudan", help="those to time")
+    parser.add_argument("--peer", help='a command whose last line is {"ms_per_image": NUMBER}')
     arguments = parser.parse_args()
+    backbones = [None if name == "hog" else name for name in arguments.backbones.split(",")]
     for name in arguments.tables.split(","):
-        tables[name](arguments.material, arguments.backbones.split(","))
+        tables[name](arguments, backbones)
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ std::vector<Array<float>> feature_maps(py::handle pixels, py::handle spec_object
   LevelAreas areas;
   for (const int level : levels) {
     require_within("a level", level, -4 * spec.interval, 64 * spec.interval);
-    areas[level] = spec.described(spec.grid(view.size, level));
+    areas[level] = spec.described(view.size, level);
   }
   const Pyramid pyramid =
       without_gil([&] { return Pyramid(to_pixels(view), spec, areas, Precision::kFloat); });

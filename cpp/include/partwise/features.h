@@ -53,6 +53,9 @@ struct FeatureSpec {
   [[nodiscard]] Rect described(Size grid) const {
     return border ? Rect::of(grid) : Rect::of(grid).grown(-1, -1);
   }
+  [[nodiscard]] Rect described(Size image, int level) const {
+    return described(grid(image, level));
+  }
 };
 
 /// Some rectangle of the cells of one level.

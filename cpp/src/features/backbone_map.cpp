@@ -58,7 +58,7 @@ void write_row(const Planes& line, const Rect& cells, const FeatureMap& map, int
 struct Source {
   Source(const Pixels& image, const FeatureSpec& spec, int level, const FeatureMap& target)
       : target(&target),
-        cells(intersection(target.planes.area(), spec.described(spec.grid(image.size, level)))),
+        cells(intersection(target.planes.area(), spec.described(image.size, level))),
         map(&nearest_map(image, spec.unit(level))),
         step_x(spec.unit(level) * map->size.width / image.size.width),
         step_y(spec.unit(level) * map->size.height / image.size.height) {}

@@ -8,6 +8,16 @@ namespace partwise {
 
 using Eigen::Index;
 
+namespace {
+
+Matrix as_panel(const MatrixView& values) {
+  Matrix panel = Matrix::Zero(values.cols(), simd::kPanelWidth);
+  panel.leftCols(values.rows()) = values.transpose();
+  return panel;
+}
+
+}  // namespace
+
 StructureKernel::StructureKernel(std::vector<KernelTerm> terms, const MatrixView& references,
                                  Arithmetic arithmetic)
     : terms_(std::move(terms)),
@@ -25,18 +35,18 @@ StructureKernel::StructureKernel(std::vector<KernelTerm> terms, const MatrixView
   }
   require(total == dimensions_, "the kernel's terms cover ", total, " values, but objects have ",
           dimensions_);
-  for (Index first = 0; first < count_; first += simd::kPanelWidth) {
-    const auto rows =
-        references.middleRows(first, std::min<Index>(simd::kPanelWidth, count_ - first));
-    const auto as_panel = [](const MatrixView& values) {
-      Matrix panel = Matrix::Zero(values.cols(), simd::kPanelWidth);
-      panel.leftCols(values.rows()) = values.transpose();
-      return panel;
-    };
-    const Prepared prepared = prepare(rows);
-    panels_.push_back(
-        {shorts_ ? as_panel(prepared.words) : as_panel(rows), as_panel(prepared.measures)});
-  }
+  constexpr Index kShare = Index{8} * simd::kPanelWidth;  // Less is not worth a thread.
+  panels_.resize((count_ + simd::kPanelWidth - 1) / simd::kPanelWidth);
+  parallel_for((count_ + kShare - 1) / kShare, [&](std::size_t share) {
+    const Index begin = static_cast<Index>(share) * kShare, end = std::min(begin + kShare, count_);
+    for (Index first = begin; first < end; first += simd::kPanelWidth) {
+      const auto rows =
+          references.middleRows(first, std::min<Index>(simd::kPanelWidth, end - first));
+      const Prepared prepared = prepare(rows);
+      panels_[first / simd::kPanelWidth] = {shorts_ ? as_panel(prepared.words) : as_panel(rows),
+                                            as_panel(prepared.measures)};
+    }
+  });
 }
 
 StructureKernel::Prepared StructureKernel::prepare(const MatrixView& objects) const {

@@ -48,7 +48,7 @@ FilterBank::FilterBank(const FeatureSpec& spec, const std::vector<Filter>& filte
 
 Matrix FilterBank::pool(const ImageView& image, std::span<const int> levels) const {
   const auto centres = [&](int level) {
-    return hull(spec_.described(spec_.grid(image.size, level)), Rect{1, 1, 2, 2});
+    return hull(spec_.described(image.size, level), Rect{1, 1, 2, 2});
   };
   LevelAreas areas;
   for (const int level : levels)
@@ -80,7 +80,7 @@ Matrix FilterBank::describe(const ImageView& image, std::span<const int> levels)
             "descriptors need filters of one size");
   }
   for (const int level : levels) {
-    const Rect cells = spec_.described(spec_.grid(image.size, level));
+    const Rect cells = spec_.described(image.size, level);
     const Rect positions = filters_[0].positions_within(cells);
     if (!positions.empty() && areas.emplace(level, cells).second) {
       count += Index{positions.width()} * positions.height();

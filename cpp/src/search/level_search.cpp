@@ -117,8 +117,7 @@ void LevelSearch::screen_roots(int component, const Rect& roots, float min_margi
 SparseResponses& LevelSearch::responses(int level) {
   auto found = responses_.find(level);
   if (found == responses_.end()) {
-    const FeatureSpec& spec = pyramid_.spec();
-    const Rect described = spec.described(spec.grid(pyramid_.image_size(), level));
+    const Rect described = pyramid_.spec().described(pyramid_.image_size(), level);
     found = responses_.try_emplace(level, pyramid_.level(level).planes.area(), described).first;
   }
   return found->second;

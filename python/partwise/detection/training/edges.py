@@ -119,12 +119,10 @@ class EdgeTrainer:
         self._zoom = float(np.clip(1 + options.reach * self._spreads.mean(), *options.zooms))
         self._crops = self._cut(images, mirror)
         start = self._untrained()
-        self.halves = list(
-            map_in_order(
-                lambda own: self._fit(start, own),
-                [self._order(self._crops.halves != half, options.half_steps) for half in (0, 1)],
-            )
-        )
+        orders = [self._order(self._crops.halves != half, options.half_steps) for half in (0, 1)]
+        # One fit can use more threads than two.
+        each = map if _core.thread_count() > 2 else map_in_order
+        self.halves = list(each(lambda own: self._fit(start, own), orders))
         """Each has not seen the half with its index."""
 
     def finish(self) -> EdgeHead:
