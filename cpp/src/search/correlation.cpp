@@ -57,7 +57,7 @@ float Correlator::respond_at(const FeatureMap& map, int x, int y) const {
 
 int Correlator::few_positions(const FeatureMap& map, int rows) const {
   if (map.precision != Precision::kQuantised) return 0;
-  // A tile takes a step for each of the filter's columns, but those steps are half as quick again.
+  // A row of a tile takes a step for each of the filter's columns, in two thirds of the time.
   const int steps = ceil_divide(size_.width, simd::loops().lanes);
   return 2 * size_.width * std::max(rows, 5) / (3 * steps);
 }

@@ -1,6 +1,8 @@
 """The training images as all classes share them: checked, shrunk, and with any backbone."""
 
 import math
+import shutil
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +24,7 @@ from partwise.data.groups import SampleGroups, named_groups, thumbnail
 from partwise.data.sample import Sample
 from partwise.detection.evaluation import Truth
 from partwise.detection.training.backbone import TrainingBackbone, choose_scale, fit_embedding
-from partwise.detection.training.options import TrainingOptions
+from partwise.detection.training.options import ImageOptions, TrainingOptions
 from partwise.detection.training.shapes import blank_model
 from partwise.errors import PartwiseError
 from partwise.images.intensity import learn_range
@@ -163,10 +165,7 @@ def prepare(
     if network:
         scale = choose_scale(Truth.join(_objects(images, labels)), network.habits)
         shrink = min(shrink, max(0, math.floor(-math.log2(scale))))
-    # Workers read the files themselves.
-    images = _checked_and_shrunk(
-        images, 2**shrink, options.images.kept_pixels * (not is_distributing())
-    )
+    images = _checked_and_shrunk(images, 2**shrink, _pixels_to_keep(options.images))
     groups = _groups(images, data.group)
     distinct, in_order = groups.distinct(), number_in_order(groups.numbers.tolist())
     # Repeats would only weigh their photo more. They stay if a class cannot do without them.
@@ -215,6 +214,12 @@ def _groups(images: list[SourceImage], pattern: str | None) -> SampleGroups:
 
 def _objects(images: list[SourceImage], labels: list[str]) -> list[Truth]:
     return [truth[~truth.ignored] for truth in (image.truth(labels) for image in images)]
+
+
+def _pixels_to_keep(options: ImageOptions) -> int:
+    """A quarter of the free space at most, for RGB in floats. Workers read the files themselves."""
+    free = shutil.disk_usage(tempfile.gettempdir()).free
+    return 0 if is_distributing() else min(options.kept_pixels, free // (4 * 12))
 
 
 def _checked_and_shrunk(
