@@ -1,17 +1,15 @@
 """HOG and the named backbones side by side, on one thread: their times, and the classifiers."""
 
-import json
-import shlex
 import subprocess
 import sys
 import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-import numpy as np
-
 import partwise as pw
 from common import (
+    PEER_HELP,
+    beside_peer,
     decoded,
     header,
     in_new_process,
@@ -24,25 +22,16 @@ from common import (
 )
 
 
-def _peer_ms(command: str) -> float:
-    output = subprocess.run(shlex.split(command), check=True, capture_output=True).stdout
-    return json.loads(output.splitlines()[-1])["ms_per_image"]
-
-
 def _times(material: Path, task: str, backbone: str | None, peer: str | None) -> list[object]:
-    """The peer runs after each pass over the images, since the machine's speed drifts."""
     pw.set_threads(1)
     (train, test), detector = load_task(material, task), pw.Detector(backbone=backbone)
-    training, memory, images = seconds(lambda: detector.fit(train)), peak_mb(), decoded(test)
-    passes = [
-        (ms_each(detector.detect, images, 1), _peer_ms(peer) if peer else 0) for _ in range(3)
-    ]
-    detection, theirs = np.median(passes, axis=0)
+    training, memory = seconds(lambda: detector.fit(train)), peak_mb()
+    detection = beside_peer(detector.detect, decoded(test), peer)
     with tempfile.TemporaryDirectory() as folder:
         detector.save(model := Path(folder, "model"))
         command = [sys.executable, "-m", "partwise", "predict", model, test[0].image, "--threads=1"]
         whole = ms_each(lambda _: subprocess.run(command, check=True, capture_output=True), [0])
-    return [f"{training:.0f}", memory, f"{detection:.1f}", f"{theirs:.1f}", f"{whole / 1000:.2f}"]
+    return [f"{training:.0f}", memory, *detection, f"{whole / 1000:.2f}"]
 
 
 def times(chosen: Namespace, backbones: list[str | None]) -> None:
@@ -73,7 +62,7 @@ def main() -> None:
     parser.add_argument("--tables", default=",".join(tables))
     parser.add_argument("--backbones", default="hog,mobilenet,dinov2")
     parser.add_argument("--tasks", default="raccoon,pennfudan", help="those to time")
-    parser.add_argument("--peer", help='a command whose last line is {"ms_per_image": NUMBER}')
+    parser.add_argument("--peer", help=PEER_HELP)
     arguments = parser.parse_args()
     backbones = [None if name == "hog" else name for name in arguments.backbones.split(",")]
     for name in arguments.tables.split(","):

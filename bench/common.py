@@ -1,8 +1,11 @@
 """What the benchmark scripts share."""
 
 import argparse
+import json
 import multiprocessing
+import shlex
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -17,6 +20,7 @@ import partwise as pw
 from partwise import _core
 
 VOC_CLASSES = ["aeroplane", "bicycle", "bus", "car", "cat", "cow", "horse"]
+PEER_HELP = 'a command to time beside it, whose last line is {"ms_per_image": NUMBER}'
 
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:
@@ -48,6 +52,19 @@ def ms_each(work: Callable[[Any], object], items: Sequence[Any], repeats: int = 
     while len(passes) < repeats or sum(passes) < 1:
         passes.append(seconds(lambda: [work(item) is None for item in items]))
     return 1000 * statistics.median(passes) / len(items)
+
+
+def beside_peer(work: Callable[[Any], object], items: Sequence[Any], peer: str | None) -> list[str]:
+    """Our milliseconds an item, and the peer's. They take turns, as a machine's speed drifts."""
+    if not peer:
+        return [f"{ms_each(work, items):.1f}", ""]
+
+    def theirs() -> float:
+        output = subprocess.run(shlex.split(peer), check=True, capture_output=True).stdout
+        return json.loads(output.splitlines()[-1])["ms_per_image"]
+
+    turns = [(ms_each(work, items, 1), theirs()) for _ in range(3)]
+    return [f"{own:.1f}" for own in np.median(turns, axis=0)]
 
 
 def peak_mb() -> int:
