@@ -84,7 +84,7 @@ Convolver::Convolver(const Convolution& layer, int grid) : dilation_(layer.dilat
       if (x / dilation_ % 3 == 0) starts_.push_back(x);
     }
     // Rows that lay a power of two apart would compete for the same lines of the cache.
-    const Index length = std::ssize(starts_) * std::ssize(starts_) * layer.weights.cols() + 16;
+    const Index length = tile_count() * layer.weights.cols() + 16;
     inputs_.resize(kPositions, length);
     outputs_.resize(kPositions, length);
     rows = rows / 9 * kPositions;
@@ -125,7 +125,7 @@ void Convolver::add_back(bool inputs, const Matrix& tiles, PaddedCells& cells) c
 }
 
 void Convolver::multiply(const Matrix& tiles, const Matrix& weights, Matrix& out) const {
-  const Index channels = weights.cols(), count = std::ssize(starts_) * std::ssize(starts_);
+  const Index channels = weights.cols(), count = tile_count();
   for (Index i = 0; i < kPositions; ++i) {
     simd::loops().multiply(plain_product(&tiles(i, 0), false, &weights(i * channels, 0), count,
                                          channels, channels, &out(i, 0)));
@@ -155,9 +155,8 @@ void Convolver::learn(const PaddedCells& in, const PaddedCells& errors) {
   }
   transform(false, errors, outputs_);
   for (Index i = 0; i < kPositions; ++i) {
-    simd::Product one =
-        plain_product(&inputs_(i, 0), true, &outputs_(i, 0), rows,
-                      std::ssize(starts_) * std::ssize(starts_), columns, &gradient_(i * rows, 0));
+    simd::Product one = plain_product(&inputs_(i, 0), true, &outputs_(i, 0), rows, tile_count(),
+                                      columns, &gradient_(i * rows, 0));
     one.adds = adds;
     simd::loops().multiply(one);
   }

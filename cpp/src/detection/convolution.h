@@ -1,11 +1,10 @@
 // One layer of the edge head, forwards and backwards.
 //
 // A 3 x 3 filter takes Winograd's form (Lavin and Gray, 2016): a tile of 3 x 3 outputs needs 25
-// products of matrices, one for each position of its transform, and not 81. A 1 x 1 filter is the
-// same with one position, and with each cell as a tile.
+// products of matrices, one for each position of its transform, and not 81. A 1 x 1 filter is a
+// plain product.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "partwise/model.h"
@@ -65,6 +64,9 @@ class Convolver {
   Matrix take_gradient();
 
  private:
+  [[nodiscard]] Eigen::Index tile_count() const {
+    return std::ssize(starts_) * std::ssize(starts_);
+  }
   /// Each tile's transform: a row for each position, which holds tiles x channels.
   void transform(bool inputs, const PaddedCells& cells, Matrix& tiles) const;
   void add_back(bool inputs, const Matrix& tiles, PaddedCells& cells) const;
