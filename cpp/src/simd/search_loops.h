@@ -81,8 +81,9 @@ void correlate(const PlanePointer& features, const PackedFilter& filter, int row
 }
 
 float correlate_once(const PlanePointer& features, const PackedFilter& filter) {
-  const std::ptrdiff_t padded = (filter.columns + kMaxLanes - 1) / kMaxLanes * kMaxLanes,
-                       plane_size = padded * filter.rows, stride = features.plane_stride;
+  const std::ptrdiff_t vectors = (filter.columns + kMaxLanes - 1) / kMaxLanes,
+                       padded = vectors * kMaxLanes, plane_size = padded * filter.rows,
+                       stride = features.plane_stride;
   Ints sums[4] = {};
   for (int column = 0; column < filter.columns; column += kLanes) {
     for (int row = 0; row < filter.rows; ++row) {
