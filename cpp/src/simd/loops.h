@@ -139,7 +139,7 @@ struct Product {
   int rows, columns;  ///< The columns are a multiple of kMaxLanes.
   int runs, run_length;
   float* out;
-  bool adds = true;  ///< To what `out` holds.
+  bool adds;  ///< To what `out` holds.
 };
 
 /// A square of cells on its way into or out of its 5 x 5 Winograd transform.
