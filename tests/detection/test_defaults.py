@@ -11,6 +11,7 @@ from scipy.special import expit
 
 import partwise as pw
 from partwise.data.boxes import areas
+from partwise.demo import draw_dataset
 from partwise.detection.evaluation import Ranking, Truth
 from partwise.detection.training.calibration import _charge, _sigmoids
 from partwise.detection.training.options import TrainingOptions
@@ -149,3 +150,8 @@ def test_background_scores_low_though_validation_never_saw_any(margin, unlabelle
     ((slope, intercept),) = _sigmoids([ranking], TrainingOptions())
     background, object_ = expit(slope * np.array([-1, margin]) + intercept)
     assert background < 0.2 and object_ > 0.7
+
+
+def test_a_few_objects_that_never_touch_get_no_loose_suppression():
+    rule = pw.Detector().fit(draw_dataset(12).subset(range(6, 12))).models_[0].suppression
+    assert (rule.overlap, rule.cover) == (0.3, 0.7)
