@@ -69,7 +69,7 @@ def small_tasks(material: Path) -> None:
 
 
 def one_run(material: Path, task: str, seed: int, options: dict[str, Any]) -> list[float]:
-    """AP50, AP50:95, the counting bias, the seconds of training, and the file's megabytes."""
+    """AP50, AP50:95, the count bias, the seconds of training, and the file's megabytes."""
     pw.set_threads(1)
     train, test = load_task(material, task.removesuffix("-as-one"))
     if task.endswith("-as-one"):
@@ -87,7 +87,7 @@ def as_one_class(data: pw.Dataset) -> pw.Dataset:
 
 
 def all_tasks(material: Path, tasks: list[str], seeds: range, **options: Any) -> None:
-    header("Task", "AP50", "AP50:95", "Counting bias", "Training, s", "File, MB", "AP50 by seed")
+    header("Task", "AP50", "AP50:95", "Count bias", "Training, s", "File, MB", "AP50 by seed")
     for task in tasks:
         runs = np.array([one_run(material, task, seed, options) for seed in seeds])
         row(task, *runs.mean(axis=0), runs[:, 0].round(3).tolist())

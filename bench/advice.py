@@ -52,7 +52,7 @@ def recalls(material: Path) -> None:
 
 
 def dots(material: Path) -> None:
-    header("nuclei, by dots", "Size", "Test counting error", "Bias")
+    header("nuclei, by dots", "Size", "Test count error", "Bias")
     train, test = load_task(material, "nuclei")
     typical = np.median(np.concatenate([areas(one.boxes) for one in train])) ** 0.5
     counts = np.array([len(one.boxes) for one in test])

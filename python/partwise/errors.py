@@ -1,6 +1,7 @@
 """What Partwise raises and warns with."""
 
 import math
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -46,7 +47,7 @@ def shown(value: object) -> str:
 
 def first_line(error: Exception) -> str:
     """Of another library's error, for a message."""
-    return str(error).strip().partition("\n")[0][:200]
+    return textwrap.shorten(str(error).strip().partition("\n")[0], 300, placeholder=" ...")
 
 
 def counted(count: int, noun: str) -> str:

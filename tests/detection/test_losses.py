@@ -99,6 +99,14 @@ def test_more_labels_are_advised_while_the_curve_rises(detector, curve, lines):
     assert advice(Evaluation({model.name: replace(score, losses=Losses(*[0] * 7))}), [family]) == []
 
 
+@pytest.mark.parametrize(("objects", "lines"), [(20, 0), (200, 1)])
+def test_a_single_error_brings_no_advice(detector, objects, lines):
+    (family,), (model,) = detector.families_, detector.models_
+    score = replace(model.validation, objects=objects, losses=Losses(0, 0, 0, 0, 0, 0, 0.03))
+    family = replace(family, classes=(replace(model, learning_curve=None),))
+    assert len(advice(Evaluation({model.name: score}), [family])) == lines
+
+
 def test_a_recall_sets_the_threshold(detector, figures):
     model = detector.models_[0]
     ranking = np.array([[0.9, 1], [0.8, 0], [0.7, 1], [0.6, 1], [0.5, 0], [0.4, 1]], np.float32)

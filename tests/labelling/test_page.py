@@ -117,6 +117,16 @@ def test_a_whole_job(start, visit, photos, truth):
 
 
 @pytest.mark.usefixtures("truth")
+def test_leaving_at_once_names_no_file(start, visit, photos):
+    server = start(photos)
+    tab = visit(server)
+    tab.page.get_by_role("button", name="Leave").click()
+    expect(tab.page.locator("#ended")).to_be_visible()
+    expect(tab.page.locator("#kept")).to_be_hidden()
+    server.stop(None)
+
+
+@pytest.mark.usefixtures("truth")
 def test_marking_by_mouse_and_by_keys(start, visit, photos):
     server = start(photos)
     server.ask("settings", {"name": "second"})

@@ -235,7 +235,8 @@ def test_without_a_network_it_says_so_and_uses_hog(start, photos, truth, tmp_pat
     server = start(photos, backbone=None, environment=offline)
     server.put(0, truth["00.png"], finished=True)
     assert found(server.settled(1), truth["01.png"]) > 0.6
-    assert "using HOG" in server.ask("status")["notice"]
+    notice = server.ask("status")["notice"]
+    assert "using HOG" in notice and "check the connection" in notice
     assert "using HOG" in server.stop()
 
 

@@ -27,6 +27,9 @@ def test_the_tutorial(cli, start, tmp_path, monkeypatch):
         elif program == "partwise":
             cli(*arguments, cwd=Path.cwd())
 
+    assert f"hold {test.classes['figure']} figures" in TUTORIAL
+    assert "scores are too good" in Path("learned.html").read_text("utf-8")
+    assert "scores are too good" not in Path("report.html").read_text("utf-8")
     assert len(list(Path().glob("found-*.jpg"))) == len(list(Path("found").iterdir())) == 12
     assert pw.load("figure.partwise").validation_.ap50 > 0.85
     for page in ("report.html", "learned.html"):

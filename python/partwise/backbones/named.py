@@ -59,7 +59,9 @@ def weights_of(name: str) -> Path:
 
     repository, revision = NAMED[name].repository, NAMED[name].revision
     cached = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", revision)
-    return cached if (cached / _WEIGHTS).is_file() else download(repository, revision, [_WEIGHTS])
+    if (cached / _WEIGHTS).is_file():
+        return cached
+    return download(repository, revision, [_WEIGHTS], own=True)
 
 
 def open_named(name: str, copy: Path | None = None) -> Network:

@@ -9,8 +9,13 @@ from typing import Any
 from partwise.errors import PartwiseError, first_line
 
 
-def download(name: str, revision: str | None, needed: Sequence[str], *more: str) -> Path:
-    """A folder with the files that match the patterns. It is whole if it has the `needed` ones."""
+def download(
+    name: str, revision: str | None, needed: Sequence[str], *more: str, own: bool = False
+) -> Path:
+    """A folder with the files that match the patterns. It is whole if it has the `needed` ones.
+
+    `own` says that the name is Partwise's choice, and so no slip of the user's.
+    """
     from huggingface_hub import snapshot_download
 
     options: dict[str, Any] = {"revision": revision, "allow_patterns": [*needed, *more]}
@@ -25,9 +30,10 @@ def download(name: str, revision: str | None, needed: Sequence[str], *more: str)
     try:
         return Path(snapshot_download(name, **options))
     except Exception as error:  # Its errors come from several HTTP libraries, with no common base.
+        no_folder, the_name = ("", "") if own else ("is no folder, and ", "the name and ")
         raise PartwiseError(
-            f"{name}: is no folder, and could not be downloaded from Hugging Face "
-            f"({first_line(error)}); check the name and the network, or give a folder with a copy"
+            f"{name}: {no_folder}could not be downloaded from Hugging Face ({first_line(error)}); "
+            f"check {the_name}the connection, or give a folder with a copy"
         ) from None
 
 

@@ -10,12 +10,12 @@ from typing import Any
 from partwise.cli.console import tell
 from partwise.cli.options import DataOptions
 from partwise.data.dataset import Dataset
-from partwise.data.doubts import Doubt, files_by_kind
+from partwise.data.doubts import Doubt, each_of, files_by_kind
 from partwise.data.load import load_dataset
 from partwise.data.survey import survey
 from partwise.errors import PartwiseError, PartwiseWarning, counted
 
-_FILES_SHOWN = 20
+_FILES_SHOWN = 6
 
 
 def inspect_dataset(
@@ -55,7 +55,7 @@ def _as_text(record: dict[str, Any]) -> Iterator[str]:
             "  {:8.0f}  {:6.0f}  {:7.0f}".format(*sizes) if boxes else ""
         )
     for what, files in files_by_kind(Doubt(**doubt) for doubt in record["doubts"]).items():
-        yield f"\n{counted(len(files), 'file')}: {what}"
+        yield f"\n{each_of(files)}: {what}"
         yield from (f"  {file}" for file in files[:_FILES_SHOWN])
         if len(files) > _FILES_SHOWN:
             yield f"  and {len(files) - _FILES_SHOWN} more, which --json lists"

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from partwise.errors import counted, listing, warn
+from partwise.errors import listing, warn
 
 NO_SPLIT = "is in no split, so it is left out"
 
@@ -25,9 +25,12 @@ def files_by_kind(doubts: Iterable[Doubt]) -> dict[str, list[str]]:
     return {what: list(files) for what, files in kinds.items()}
 
 
+def each_of(files: list[str]) -> str:
+    """The subject of a doubt, whose text speaks of one file."""
+    return f"each of {len(files)} files" if len(files) > 1 else "1 file"
+
+
 def warn_of(doubts: Iterable[Doubt]) -> None:
     for what, files in files_by_kind(doubt for doubt in doubts if doubt.serious).items():
-        subject = (
-            files[0] if len(files) == 1 else f"{counted(len(files), 'file')} ({listing(files, 2)})"
-        )
+        subject = files[0] if len(files) == 1 else f"{each_of(files)} ({listing(files, 2)})"
         warn(f"{subject}: {what}")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -17,7 +18,9 @@ TITLES = {
     "background": "false alarms in the background",
     "unlabelled": "objects that probably lack a label",
 }
-MOBILENET = 'train with --backbone mobilenet, after pip install "partwise[onnx]"'
+MOBILENET = "train with --backbone mobilenet" + (
+    "" if find_spec("onnxruntime") else ', after pip install "partwise[onnx]"'
+)
 _LEAST_LOSS = 0.005
 _RISING = 0.015
 """What the last doubling of the labels must have gained, for more to be worth their work."""
@@ -35,6 +38,9 @@ def advice(evaluation: Evaluation, families: Sequence[Family]) -> list[str]:
     if not losses or losses[cause := max(losses, key=losses.__getitem__)] < _LEAST_LOSS:
         return []
     scores = {name: one for name, one in evaluation.classes.items() if one.losses}
+    # A single error says nothing of its cause.
+    if losses[cause] * sum(one.objects for one in scores.values()) <= 1:
+        return _more_labels(families)
     worst = max(scores, key=lambda name: getattr(scores[name].losses, cause))
     where = f", most of all in {worst}" * (len(scores) > 1)
     remedy = _remedy(cause, evaluation, next(one for one in families if worst in one.names))
@@ -65,10 +71,11 @@ def _more_labels(families: Sequence[Family]) -> list[str]:
     curves = [one.learning_curve for family in families for one in family.classes]
     if not all(curves):
         return []
-    quarter, half, whole = np.array(curves).mean(axis=0)
+    _, half, whole = np.array(curves).mean(axis=0)
     if whole - half < _RISING:
         return []
+    # The curve comes before the edge head, so its end is not the figure that training reports.
     return [
-        f"more labels would help: with a quarter, half and all of the training images, AP50 out of "
-        f"fold is {quarter:.2f}, {half:.2f} and {whole:.2f}"
+        f"more labels would help: going from half of the training images to all of them gained "
+        f"{whole - half:.2f} of AP50"
     ]

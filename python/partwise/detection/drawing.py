@@ -81,16 +81,16 @@ def draw(
         for part in parts[index] if style == "parts" else ():
             canvas.rectangle(part.tolist(), outline=(*colour, 130), width=max(1, line // 2))
         canvas.rectangle(box.tolist(), outline=colour, width=line)
-    if style in ("labels", "parts") or (style is None and len(boxes) <= _MOST_LABELS):
-        texts = [f"{names[label]} {score:.2f}" for label, score in zip(labels, scores, strict=True)]
-        _label(canvas, boxes, texts, [colours[label] for label in labels], font, style is not None)
     counts = np.bincount(labels)
     rows = [
         (f"{counts[i]}  {names[i]}", colours[i])
         for i in np.argsort(-counts, kind="stable").tolist()
         if counts[i]
     ]
-    _legend(canvas, rows, boxes, font)
+    _legend(canvas, rows, boxes, font)  # First, so that it hides no label.
+    if style in ("labels", "parts") or (style is None and len(boxes) <= _MOST_LABELS):
+        texts = [f"{names[label]} {score:.2f}" for label, score in zip(labels, scores, strict=True)]
+        _label(canvas, boxes, texts, [colours[label] for label in labels], font, style is not None)
     return picture
 
 

@@ -54,10 +54,17 @@ def fingerprints(images: Iterable[ImageLike]) -> Array:
     return np.array([fingerprint(image) for image in images], np.int64)
 
 
-def warn_of_training_images(images: Sequence[ImageLike], trained_on: list[Array | None]) -> None:
+def note_of_training_images(images: Sequence[ImageLike], trained_on: list[Array | None]) -> str:
+    """Empty if the model has seen none of them."""
     known = [own for own in trained_on if own is not None]
-    if known and (seen := np.isin(fingerprints(images), np.concatenate(known)).sum()):
-        warn(
-            f"the model was trained on {seen} of these {len(images)} images, or on copies of them, "
-            "so its scores are too good; evaluate on images that were held back"
-        )
+    if not known or not (seen := np.isin(fingerprints(images), np.concatenate(known)).sum()):
+        return ""
+    return (
+        f"the model was trained on {seen} of these {len(images)} images, or on copies of them, "
+        "so its scores are too good; evaluate on images that were held back"
+    )
+
+
+def warn_of_training_images(images: Sequence[ImageLike], trained_on: list[Array | None]) -> None:
+    if note := note_of_training_images(images, trained_on):
+        warn(note)

@@ -13,6 +13,7 @@ from flask import Blueprint, Flask, Response, abort, request, send_from_director
 from werkzeug.exceptions import HTTPException
 
 from partwise._util.arrays import Array
+from partwise._util.files import has_content
 from partwise.data.boxes import sides, window_around
 from partwise.data.sample import Sample
 from partwise.errors import PartwiseError
@@ -78,7 +79,6 @@ class Service:
                 "choosing": self.suggester.is_choosing,
                 "backbone": learner.backbone,
                 "notice": learner.failure or learner.notice,
-                "file": self.store.path.name,
             }
         )
 
@@ -150,8 +150,9 @@ class Service:
         )
 
     def leave(self) -> Json:
+        """Names the file that holds the labels, if there are any."""
         self.leaving.set()
-        return {}
+        return {"file": self.store.path.name if has_content(self.store.path) else None}
 
     def _picture(self, number: int, box: Array, reduction: float, contrast: int) -> Response:
         content = self.pictures.piece(self.images[self._name(number)], box, reduction, contrast)

@@ -8,7 +8,7 @@ import numpy as np
 
 from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
-from partwise.data.doubts import files_by_kind
+from partwise.data.doubts import each_of, files_by_kind
 from partwise.data.survey import box_sizes
 from partwise.detection.detections import Detections
 from partwise.detection.detector import Detector
@@ -39,10 +39,7 @@ def _dataset(data: Dataset) -> str:
         ["class", "boxes", "smallest", "median", "largest"],
         [[name, count, *map(round, sizes[name].values())] for name, count in data.classes.items()],
         pictures,
-        [
-            f"{counted(len(files), 'file')}: {what}"
-            for what, files in files_by_kind(data.doubts).items()
-        ],
+        [f"{each_of(files)}: {what}" for what, files in files_by_kind(data.doubts).items()],
     )
 
 

@@ -14,8 +14,8 @@ from partwise.data.class_folders import LabelledImages
 from partwise.data.dataset import Dataset
 from partwise.detection.advice import TITLES
 from partwise.detection.detector import Detector, as_dataset
-from partwise.errors import PartwiseError, shown
-from partwise.images.photos import fingerprint, short_name, warn_of_training_images
+from partwise.errors import PartwiseError, shown, warn
+from partwise.images.photos import fingerprint, note_of_training_images, short_name
 from partwise.images.pixels import ImageLike
 from partwise.models.types import ClassModel, Family
 from partwise.report import figures
@@ -88,12 +88,14 @@ def _detector(
     detector: Detector, data: Dataset | None, training: Any, options: dict[str, Any]
 ) -> dict[str, Any]:
     reviews, evaluation, worst = {}, detector.validation_, list[WholeImage]()
+    seen = ""
     if data is not None:
         detector = detector.reading_as(data)
         evaluation, reviewed, worst = review(detector, data, **options)
         reviews = {own.model.name: own for own in reviewed}
         images = _images_of(data.in_pieces())
-        warn_of_training_images(images, [one.trained_on for one in detector.families_])
+        if seen := note_of_training_images(images, [one.trained_on for one in detector.families_]):
+            warn(seen)
     pages = {}
     for family in detector.families_:
         filters = [data_uri(one) for one in figures.components(detector, family.names[0])]
@@ -108,6 +110,7 @@ def _detector(
         "classes": [pages[name] for name in detector.classes_],
         "evaluation": evaluation,
         "causes": TITLES,
+        "seen": seen,
         "worst": [(one, data_uri(whole_picture(one))) for one in worst],
     }
 
@@ -173,7 +176,8 @@ def _classifier(model: Any, data: Any, training: Any) -> dict[str, Any]:
     cards = map(
         card, chosen[order], scores[order], model.explain(data.subset(chosen[order])), strict=True
     )
-    return content | {"mistakes": len(wrong), "cards": list(cards)}
+    seen = note_of_training_images(_images_of(data), [known])
+    return content | {"mistakes": len(wrong), "cards": list(cards), "seen": seen}
 
 
 def _filter_picture(model: Any, name: str) -> str | None:

@@ -55,9 +55,10 @@ export const hasEnded = () => ended;
 
 export async function leave() {
   await allSaved();
-  await ask("leave", {});
+  const { file } = await ask("leave", {});
   ended = true;
-  write("file", state.status.file);
+  write("file", file ?? "");
+  byId("kept").hidden = !file;
   changed({ failure: "" });
   byId("ended").showModal();
 }
