@@ -9,7 +9,15 @@ from matplotlib.figure import Figure
 
 import partwise as pw
 from partwise.report.review import review
-from support import assert_same_detections, detector_of, random_star, shapes, texture, write_coco
+from support import (
+    assert_same_detections,
+    detector_of,
+    discs,
+    random_star,
+    shapes,
+    texture,
+    write_coco,
+)
 from twins import overlaps
 
 HOSTILE = '<script>alert("$\\frac{")</script>'
@@ -80,6 +88,21 @@ def test_the_page_of_a_detector(cli, detector, figures, tmp_path):
         link.startswith(("data:image/", "#")) for link in page.links
     )
     assert "is kept" in cli("explain", "model", "-o", "model", status=2).stderr
+
+
+def test_the_page_shows_training_objects_that_lack_a_label(tmp_path):
+    whole = discs(12, size=640, radii=(60, 90))  # So large that training shrinks them.
+    boxes = [one.boxes[1:] if number in (3, 8) else one.boxes for number, one in enumerate(whole)]
+    data = pw.Dataset.of([one.image for one in whole], boxes, "disc")
+    pw.Detector().fit(data).save(tmp_path / "model")
+    model = pw.load(tmp_path / "model")
+    places = model.models_[0].unlabelled
+    assert places and {place.image for place in places} <= {"image 3", "image 8"}
+    for place in places:
+        assert overlaps(np.array([place.box]), whole[int(place.image[6:])].boxes[:1]) > 0.6
+    pw.write_report(tmp_path / "page.html", model, training=data)
+    shown = (tmp_path / "page.html").read_text("utf-8").partition("probably lack a label</h3>")[2]
+    assert shown.count("<img") == len(places) and places[0].image in shown
 
 
 def test_the_page_without_data(detector, tmp_path):

@@ -40,9 +40,11 @@ class _Verdicts(Columns):
     causes: Array
     targets: Array
     """The object that each is on or near, or -1."""
+    boxes: Array
+    images: Array
 
 
-def _judged(scene: Scene, first: int = 0) -> _Verdicts:
+def _judged(scene: Scene, first: int = 0, image: int = 0) -> _Verdicts:
     """Its objects are numbered from `first`."""
     truth, count = scene.truth, len(scene.boxes)
     causes, targets = np.full(count, _BACKGROUND), np.full(count, -1)
@@ -63,10 +65,15 @@ def _judged(scene: Scene, first: int = 0) -> _Verdicts:
         conditions, kinds, objects = zip(*cases, strict=True)
         causes[own] = np.select(conditions, kinds, _BACKGROUND)
         targets[own] = np.select(conditions, objects, -1)
-    verdicts = _Verdicts(
-        scene.scores, scene.labels, causes, np.where(targets < 0, -1, targets + first)
-    )
+    targets, images = np.where(targets < 0, -1, targets + first), np.full(count, image)
+    verdicts = _Verdicts(scene.scores, scene.labels, causes, targets, scene.boxes, images)
     return verdicts[causes != _IGNORED]
+
+
+def _best_first(scenes: Sequence[Scene]) -> _Verdicts:
+    firsts = np.cumsum([0, *(len(scene.truth) for scene in scenes)]).tolist()
+    found = _Verdicts.join([_judged(scene, firsts[i], i) for i, scene in enumerate(scenes)])
+    return found[np.argsort(-found.scores, kind="stable")]
 
 
 def _nearest(boxes: Array, truth: Truth, among: Array) -> tuple[Array, Array]:
@@ -80,10 +87,7 @@ def lost_ap(
     """For each class, given the `smallest` size that was searched: its losses, and the size that a
     search would have to start from, if it missed any objects below that.
     """
-    truth = Truth.join([scene.truth for scene in scenes])
-    firsts = np.cumsum([0, *(len(scene.truth) for scene in scenes)]).tolist()
-    found = _Verdicts.join(list(map(_judged, scenes, firsts[:-1], strict=True)))
-    found = found[np.argsort(-found.scores, kind="stable")]
+    truth, found = Truth.join([scene.truth for scene in scenes]), _best_first(scenes)
     missed = ~truth.ignored & ~np.isin(np.arange(len(truth)), found.targets[found.causes == _HIT])
     sizes, results = np.sqrt(areas(truth.boxes)), []
     for label, least in enumerate(smallest):
@@ -93,6 +97,17 @@ def lost_ap(
         # An octave at a time: far below what it has learned, a model rejects little and is slow.
         needed = max(float(np.quantile(sizes[small], 0.1)), least / 2) if small.any() else None
         results.append((losses, needed))
+    return results
+
+
+def probably_unlabelled(scenes: Sequence[Scene], classes: int) -> list[list[tuple[int, Array]]]:
+    """For each class, the scene and the box of each detection with that cause, best first."""
+    found, results = _best_first(scenes), []
+    for label in range(classes):
+        own = found[
+            (_with_unlabelled(found, label).causes == _UNLABELLED) & (found.labels == label)
+        ]
+        results.append(list(zip(own.images.tolist(), own.boxes, strict=True)))
     return results
 
 

@@ -254,6 +254,14 @@ class ClassScore:
     """If objects were too small to be found: the `min_size` to try next."""
 
 
+@dataclass(frozen=True)
+class Place:
+    """A box in a training image, which is known by its file's name."""
+
+    image: str
+    box: tuple[float, float, float, float]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClassModel:
     name: str
@@ -268,6 +276,9 @@ class ClassModel:
     """The best detections out of fold: each one's score, and 1 for a hit."""
     learning_curve: tuple[float, float, float] | None = None
     """AP50 out of fold, of a kernel that learned from a quarter, half and all of the images."""
+    unlabelled: tuple[Place, ...] = ()
+    """Probable objects without a label, best first. They show only out of fold, since the final
+    model has learned them as background."""
 
     def __post_init__(self) -> None:
         require_number("threshold", self.threshold, 0, 1)

@@ -17,10 +17,11 @@ from partwise.detection.detector import Detector, as_dataset
 from partwise.errors import PartwiseError, shown, warn
 from partwise.images.photos import fingerprint, note_of_training_images, short_name
 from partwise.images.pixels import ImageLike
-from partwise.models.types import ClassModel, Family
+from partwise.models.types import ClassModel, Family, Place
 from partwise.report import figures
 from partwise.report.pictures import (
     crop,
+    crop_of_box,
     crop_of_case,
     data_uri,
     hog_picture,
@@ -96,16 +97,17 @@ def _detector(
         images = _images_of(data.in_pieces())
         if seen := note_of_training_images(images, [one.trained_on for one in detector.families_]):
             warn(seen)
-    pages = {}
+    pages, find = {}, _lookup(training)
     for family in detector.families_:
         filters = [data_uri(one) for one in figures.components(detector, family.names[0])]
         for model in family.classes:
             pages[model.name] = _learned(detector, model) | {
                 "components": filters,
                 "family": family,
+                "unlabelled": _unlabelled(model, family, find),
             }
             if model.name in reviews:
-                pages[model.name] |= _results(reviews[model.name], family, training)
+                pages[model.name] |= _results(reviews[model.name], family, find)
     return {
         "classes": [pages[name] for name in detector.classes_],
         "evaluation": evaluation,
@@ -125,8 +127,16 @@ def _learned(detector: Detector, model: ClassModel) -> dict[str, Any]:
     }
 
 
-def _results(own: Review, family: Family, training: Any) -> dict[str, Any]:
-    ranking, find = own.ranking, _lookup(training)
+def _unlabelled(model: ClassModel, family: Family, find: Lookup) -> list[tuple[Place, str | None]]:
+    def picture(place: Place) -> str | None:
+        draw = partial(crop_of_box, box=np.array(place.box), reading=family.reading)
+        return find(place.image, family.trained_on, draw)
+
+    return list(zip(model.unlabelled, map_in_order(picture, model.unlabelled), strict=True))
+
+
+def _results(own: Review, family: Family, find: Lookup) -> dict[str, Any]:
+    ranking = own.ranking
 
     def card(case: Case) -> dict[str, Any]:
         why, picture, supports = case.explanation, data_uri(crop_of_case(case)), []

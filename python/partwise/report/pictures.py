@@ -41,6 +41,10 @@ def crop_of_case(case: Case, side: int = 320) -> Image.Image:
     return crop(case.image, around, side, found.reading, outlines)
 
 
+def crop_of_box(image: ImageLike, box: Array, reading: ReadOptions) -> Image.Image:
+    return crop(image, box, 200, reading, [(box, _FOUND, 2)])
+
+
 def whole_picture(whole: WholeImage, side: int = 720) -> Image.Image:
     """Hits in thin yellow, false alarms in red, and misses in green."""
     picture = brightened(whole.found.reading.of(whole.image))

@@ -11,7 +11,7 @@ from scipy.special import expit
 from partwise import _core
 from partwise._util.arrays import Array, Columns
 from partwise.detection.evaluation import OVERLAPS, Ranking, Truth
-from partwise.detection.losses import Scene, lost_ap
+from partwise.detection.losses import Scene, lost_ap, probably_unlabelled
 from partwise.detection.training.augmentation import GREY
 from partwise.detection.training.examples import Examples, TrainingImage
 from partwise.detection.training.images import TrainingSet
@@ -19,7 +19,7 @@ from partwise.detection.training.kernel_stage import KernelFit
 from partwise.detection.training.options import TrainingOptions
 from partwise.learning.calibration import fit_sigmoid
 from partwise.learning.svm import FOLDS
-from partwise.models.types import ClassModel, Family, Losses, Suppression
+from partwise.models.types import ClassModel, Family, Place, Suppression
 
 Sigmoid = tuple[float, float]
 
@@ -217,7 +217,9 @@ def validate(fits: list[Calibrated], data: TrainingSet, meaningful: bool) -> lis
         own[_core.suppress_rivals(own.boxes, own.labels, limits)]
         for own in scored.by_image(len(data.images))
     ]
-    done, lost = {}, _lost_ap(kept, fits, data)
+    done, scenes = {}, _scenes(kept, [one.name for one in classes], data)
+    lost = lost_ap(scenes, [f.family.star.min_size for f in fits for _ in f.family.classes])
+    unlabelled = probably_unlabelled(scenes, len(classes))
     for label, one in enumerate(classes):
         ranking = Ranking.of(
             (
@@ -235,6 +237,12 @@ def validate(fits: list[Calibrated], data: TrainingSet, meaningful: bool) -> lis
             one,
             threshold=threshold,
             validation=score if meaningful else None,
+            unlabelled=tuple(
+                Place(
+                    data.images[i].name, tuple((box + np.tile(data.images[i].corner, 2)).tolist())
+                )
+                for i, box in unlabelled[label][: data.options.calibration.kept_unlabelled]
+            ),
             validation_ranking=ranks[: max(data.options.calibration.kept_ranks, 3 * score.objects)]
             if meaningful
             else None,
@@ -242,20 +250,17 @@ def validate(fits: list[Calibrated], data: TrainingSet, meaningful: bool) -> lis
     return [replace(f.family, classes=tuple(done[one] for one in f.family.classes)) for f in fits]
 
 
-def _lost_ap(
-    found: list[Found], fits: list[Calibrated], data: TrainingSet
-) -> list[tuple[Losses, float | None]]:
+def _scenes(found: list[Found], learned: list[str], data: TrainingSet) -> list[Scene]:
     """In the pixels of the user's images."""
-    names, factor = [name for fit in fits for name in fit.family.names], 2**data.shrink
-    names += sorted({label for image in data.images for label in image.sample.labels} - set(names))
+    others = {label for image in data.images for label in image.sample.labels} - set(learned)
+    names, factor = [*learned, *sorted(others)], 2**data.shrink
     truths = (image.truth(names) for image in data.images)
-    scenes = [
+    return [
         Scene(
             own.boxes * factor, own.margins, own.labels, replace(truth, boxes=truth.boxes * factor)
         )
         for own, truth in zip(found, truths, strict=True)
     ]
-    return lost_ap(scenes, [f.family.star.min_size for f in fits for _ in f.family.classes])
 
 
 def _threshold(ranking: Ranking, f1_for_counts: float) -> float:

@@ -300,6 +300,8 @@ class CalibrationOptions:
     """A class with fewer objects takes the rule that is best for its family."""
     kept_ranks: int = 5000
     """Detections out of fold that the file keeps, or three for each object, to choose a recall."""
+    kept_unlabelled: int = 48
+    """Of each class, the probable objects without a label that the file keeps for the report."""
 
 
 @dataclass(frozen=True, kw_only=True)
