@@ -71,7 +71,8 @@ class GroupRun {
     for (auto tile = tiles_.rbegin(); tile != tiles_.rend(); ++tile) {
       if (tile != tiles_.rbegin() && tile[-1].levels.first != tile->levels.first) coarser = linear;
       const Pyramid pyramid = pyramid_for(*tile);
-      Candidates found = search(*tile, pyramid), rescored = rescore(found, coarser, pyramid);
+      Candidates found = search(*tile, pyramid), rescored = likely_survivors(*tile, found, coarser);
+      rescore(pyramid, rescored);
       for (std::size_t i = 0; i < jobs_.size(); ++i) {
         const bool has_kernel = jobs_[i].model->rescorer.has_value();
         append(jobs_[i].candidates, has_kernel ? rescored[i] : found[i]);
@@ -153,16 +154,28 @@ class GroupRun {
     return found;
   }
 
-  [[nodiscard]] Candidates rescore(const Candidates& linear, const Candidates& rivals,
-                                   const Pyramid& pyramid) const {
-    constexpr std::size_t kLargestBatch = 48;
+  /// Near a finer band, a window's better may yet lose to one that is still to be found. Features
+  /// for that window alone would cost as much as rescoring a hundred now, so the losers stay too.
+  [[nodiscard]] Candidates likely_survivors(const Tile& tile, const Candidates& linear,
+                                            const Candidates& rivals) const {
     Candidates kept(jobs_.size());
     parallel_for(jobs_.size(), [&](std::size_t i) {
-      if (const auto& rescorer = jobs_[i].model->rescorer) {
-        for (const std::size_t index : survivors_of(linear[i], rescorer->pre_nms_iou(), rivals[i]))
-          kept[i].push_back(linear[i][index]);
+      const auto& rescorer = jobs_[i].model->rescorer;
+      if (!rescorer) return;
+      const bool finer_band = tile.levels.first > jobs_[i].levels.first;
+      const auto is_near = [&](const Candidate& one) {
+        return finer_band && one.root.level <= tile.levels.first + spec_.interval / 4;
+      };
+      std::ranges::copy_if(linear[i], std::back_inserter(kept[i]), is_near);
+      for (const std::size_t index : survivors_of(linear[i], rescorer->pre_nms_iou(), rivals[i])) {
+        if (!is_near(linear[i][index])) kept[i].push_back(linear[i][index]);
       }
     });
+    return kept;
+  }
+
+  void rescore(const Pyramid& pyramid, Candidates& kept) const {
+    constexpr std::size_t kLargestBatch = 48;
     std::vector<std::pair<const Job*, std::span<Candidate>>> batches;
     for (std::size_t i = 0; i < jobs_.size(); ++i) {
       const std::span<Candidate> own = kept[i];
@@ -173,7 +186,6 @@ class GroupRun {
     }
     parallel_for(batches.size(),
                  [&](std::size_t i) { rescore(*batches[i].first, pyramid, batches[i].second); });
-    return kept;
   }
 
   void rescore(const Job& job, const Pyramid& pyramid, std::span<Candidate> batch) const {
