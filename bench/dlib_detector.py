@@ -6,6 +6,7 @@ Images are doubled where objects are tiny. Boxes that dlib cannot reach are mark
 
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import dlib
@@ -15,6 +16,7 @@ from PIL import Image
 import partwise as pw
 from common import seconds
 from partwise.data.boxes import areas, sides
+from partwise.demo import draw_dataset
 
 
 class DlibDetector:
@@ -54,6 +56,10 @@ class DlibDetector:
     def run(self, prepared: np.ndarray) -> tuple[list, list, list]:
         return self.detector.run(prepared, 0, -1.0)
 
+    def run_copies(self, prepared: np.ndarray, count: int) -> tuple[list, list, list]:
+        """As for so many classes, which share one pyramid."""
+        return dlib.fhog_object_detector.run_multiple([self.detector] * count, prepared, 0)
+
     def detect(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found, scores, _ = self.run(self.prepare(pixels))
         boxes = np.reshape(
@@ -92,6 +98,16 @@ class DlibDetector:
                 Image.new("RGB", (4, 4)).save(Path(name, f"{index}.bmp"))
             refused = self._train(Path(name), rows)
         return chosen[refused[refused < len(rows) - 1] % len(chosen)]
+
+
+def any_template() -> DlibDetector:
+    """Its time does not depend on what it has learned."""
+    with tempfile.TemporaryDirectory() as folder:
+        samples = []
+        for number, sample in enumerate(draw_dataset(6)):
+            Image.fromarray(sample.image).save(path := Path(folder, f"{number}.png"))
+            samples.append(replace(sample, image=path))
+        return DlibDetector(pw.Dataset(samples), "figure", 5)
 
 
 def _near_the_window(boxes: np.ndarray, side: float) -> np.ndarray:

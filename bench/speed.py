@@ -8,9 +8,16 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from timings import commands, functions, kernels, training
+from timings import commands, detectors, functions, kernels, outputs, training
 
-SECTIONS = {"functions": functions, "kernels": kernels, "training": training, "commands": commands}
+SECTIONS = {
+    "functions": functions,
+    "kernels": kernels,
+    "training": training,
+    "detectors": detectors,
+    "commands": commands,
+    "outputs": outputs,
+}
 
 
 def main() -> None:

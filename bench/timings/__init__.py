@@ -1,9 +1,13 @@
 """The sections of speed.py."""
 
+import ctypes
 import statistics
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -29,6 +33,35 @@ def photo(size: tuple[int, int], index: int = 0) -> np.ndarray:
 
 def timed(work: Callable[..., object], *arguments: object) -> Timed:
     return partial(seconds, partial(work, *arguments))
+
+
+def python_run(folder: Path, *arguments: object) -> Timed:
+    command = [sys.executable, *map(str, arguments)]
+    return timed(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))
+
+
+def cpp_calls(build: Path) -> ctypes.CDLL:
+    """Functions that return the seconds which a call of the C++ library took."""
+    calls = ctypes.CDLL(str(build / "bench/libcalls.so"))
+    for name in ("detect", "hog", "shrink", "transform"):
+        getattr(calls, name).restype = ctypes.c_double
+    return calls
+
+
+def photo_files(folder: Path, size: tuple[int, int], count: int) -> list[Path]:
+    """A new folder in which the two photos take turns."""
+    files = [folder / f"{number}.jpg" for number in range(count)]
+    folder.mkdir()
+    for number, file in enumerate(files):
+        if number < 2:
+            Image.fromarray(photo(size, number)).save(file, quality=90)
+        else:
+            file.hardlink_to(files[number % 2])
+    return files
+
+
+def decode(path: Path) -> np.ndarray:
+    return np.asarray(Image.open(path))
 
 
 def in_turn(*contestants: Timed, least: float = 0.15) -> list[float]:

@@ -8,25 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import dlib
 import numpy as np
-from PIL import Image
 
 import partwise as pw
 from common import header, row
-from dlib_detector import DlibDetector
-from partwise.demo import draw_dataset
-from timings import SIZES, Timed, figure, in_turn, photo, settings, timed
+from dlib_detector import DlibDetector, any_template
+from timings import SIZES, Timed, cpp_calls, figure, in_turn, photo, settings, timed
 from timings.numba_transform import numba_transform
 
 Contest = tuple[str, Timed, Timed, str, Timed]
 
 
 def run(folder: Path, build: Path) -> None:
-    calls, peers = (ctypes.CDLL(str(build / f"bench/lib{name}.so")) for name in ("calls", "peers"))
-    for name in ("detect", "hog", "shrink", "transform"):
-        getattr(calls, name).restype = ctypes.c_double
-    template = _dlib_template(folder)
+    calls, peers = cpp_calls(build), ctypes.CDLL(str(build / "bench/libpeers.so"))
+    template = any_template()
     person = pw.load("person").families_[0]
     for count in (1, 20):
         classes = (replace(person.classes[0], name=str(number)) for number in range(count))
@@ -59,15 +54,6 @@ def run(folder: Path, build: Path) -> None:
                 )
 
 
-def _dlib_template(folder: Path) -> DlibDetector:
-    """Its time does not depend on what it has learned."""
-    samples = []
-    for number, sample in enumerate(draw_dataset(6)):
-        Image.fromarray(sample.image).save(folder / f"{number}.png")
-        samples.append(replace(sample, image=folder / f"{number}.png"))
-    return DlibDetector(pw.Dataset(samples), "figure", 5)
-
-
 def _on_image(
     image: np.ndarray, calls: Any, peers: Any, folder: Path, template: DlibDetector
 ) -> Iterator[Contest]:
@@ -90,9 +76,7 @@ def _on_image(
         detector = pw.load(folder / str(count))
         calls.load(bytes(folder / str(count)))
         scaled = template.prepare(image, template.side / detector.families_[0].star.min_size)
-        theirs = timed(
-            dlib.fhog_object_detector.run_multiple, [template.detector] * count, scaled, 0
-        )
+        theirs = timed(template.run_copies, scaled, count)
         yield (
             f"detect, {count}",
             timed(detector.detect, image),
