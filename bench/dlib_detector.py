@@ -100,13 +100,14 @@ class DlibDetector:
         return chosen[refused[refused < len(rows) - 1] % len(chosen)]
 
 
-def any_template() -> DlibDetector:
-    """Its time does not depend on what it has learned."""
+def any_template(reduction: int = 1) -> DlibDetector:
+    """Its time does not depend on what it has learned. Reduced images give a smaller window."""
     with tempfile.TemporaryDirectory() as folder:
         samples = []
         for number, sample in enumerate(draw_dataset(6)):
-            Image.fromarray(sample.image).save(path := Path(folder, f"{number}.png"))
-            samples.append(replace(sample, image=path))
+            path = Path(folder, f"{number}.png")
+            Image.fromarray(sample.image).reduce(reduction).save(path)
+            samples.append(replace(sample, image=path, boxes=sample.boxes / reduction))
         return DlibDetector(pw.Dataset(samples), "figure", 5)
 
 

@@ -1,6 +1,7 @@
 """A detector of all VOC classes beside as many of dlib's templates, on one thread.
 
 dlib searches down to the median of the classes' smallest sizes, as its templates share one pyramid.
+Its window is small, so that it need not enlarge the images more than it must.
 """
 
 from functools import partial
@@ -21,14 +22,14 @@ def main() -> None:
     if not given.model.exists():
         pw.Detector(memory_mb=8000, verbose=True).fit(train).save(given.model)
     pw.set_threads(1)
-    detector, template, images = pw.load(given.model), any_template(), decoded(test.samples[:20])
+    detector, template, images = pw.load(given.model), any_template(2), decoded(test.samples[:20])
     sizes = [detector.family_of(name).star.min_size for name in detector.classes_]
     scaled = [template.prepare(image, template.side / np.median(sizes)) for image in images]
     theirs = partial(template.run_copies, count=len(sizes))
     turns = [(ms_each(detector.detect, images, 1), ms_each(theirs, scaled, 1)) for _ in range(3)]
     own, other = np.median(turns, axis=0)
-    header("Classes", "Families", "Smallest size", "An image, ms", "dlib", "Ratio")
-    counts = len(sizes), len(detector.families_), round(np.median(sizes))
+    header("Classes", "Families", "Smallest size", "dlib's window", "An image, ms", "dlib", "Ratio")
+    counts = len(sizes), len(detector.families_), round(np.median(sizes)), round(template.side)
     row(*counts, round(own), round(other), f"{other / own:.2f}")
 
 

@@ -30,12 +30,13 @@ def run(folder: Path, build: Path) -> None:
         detector = pw.Detector(**options)
         training = seconds(partial(detector.fit, draw_dataset(40)))
         detector.save(folder / kind)
-        calls.load(bytes(folder / kind))
+        if in_cpp := "backbone" not in options:  # Only Python runs a network.
+            calls.load(bytes(folder / kind))
         for name, own in files.items():
             images = [decode(file) for file in own[:2]]
             command = "-m", "partwise", "predict", kind, name, "--json", "--threads", 1
             ways = [partial(_in_python, detector, images), python_run(folder, *command)]
-            if "backbone" not in options:  # C++ leaves the network to its caller.
+            if in_cpp:
                 ways.append(partial(_in_cpp, calls, images))
             times = np.divide(in_turn(*ways), [2, len(own), 2][: len(ways)])
             row(kind, figure(training), name, *map(figure, times))
