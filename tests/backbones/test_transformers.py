@@ -112,7 +112,7 @@ def test_the_real_network(figures, tmp_path, cli):
     expected = plain.last_hidden_state[0, 1:].detach().numpy().reshape(12, 16, -1)
     assert np.linalg.norm(network(pixels).maps[0] - expected) < 0.08 * np.linalg.norm(expected)
 
-    pw.Detector(backbone=REAL).fit(figures[0].subset(range(6))).save(tmp_path / "model")
+    pw.Detector(backbone=REAL).fit(figures[0].subset(range(12))).save(tmp_path / "model")
     assert (tmp_path / "model").stat().st_size < 4e6
     assert pw.load(tmp_path / "model").evaluate(figures[1].subset(range(4))).ap50 > 0.9
     assert f"{REAL}, revision {network.identity.revision}" in cli("info", "model").stdout
